@@ -1,0 +1,86 @@
+"""Says in one sentence why a launch cannot work, before anything is started."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+
+from inplace_lens.findings import Launch, UserError
+from inplace_lens.tracer.versions import OLDEST_PYTHON, unsupported_torch
+
+PROBE_SECONDS = 60
+# Runs on any Python, and reads torch's version without the seconds that importing it takes.
+_PROBE = """
+import json, os, re, sys
+facts = {"python": list(sys.version_info[:2]), "torch": None, "module": True}
+if sys.version_info >= (3, 4):
+    from importlib.util import find_spec
+    spec = find_spec("torch")
+    if spec and spec.origin:
+        facts["torch"] = ""
+        try:
+            with open(os.path.join(os.path.dirname(spec.origin), "version.py")) as file:
+                facts["torch"] = re.search(r"__version__\\s*=\\s*.([\\w.+]+)", file.read()).group(1)
+        except (OSError, AttributeError):
+            pass
+    facts["module"] = not sys.argv[1] or find_spec(sys.argv[1].split(".")[0]) is not None
+print("\\n" + json.dumps(facts))
+"""
+
+
+def check_launch(launch: Launch, choose_python: str = "--python") -> None:
+    """Raise `UserError` unless the launch can be traced. `choose_python` is how this front end picks an interpreter."""
+    if not os.path.isdir(launch.cwd):
+        raise UserError(f"the working directory {launch.cwd} does not exist. Correct `cwd`.")
+    environment = {**os.environ, **launch.env}
+    if launch.command:
+        if not _is_runnable(launch.command[0], launch.cwd, environment):
+            raise UserError(f"there is no command `{launch.command[0]}`. Check its name, or activate its environment.")
+        return
+    if launch.program is not None:
+        _check_script(launch.program, launch.cwd)
+    _check_interpreter(launch, environment, choose_python)
+
+
+def _is_runnable(command: str, cwd: str, environment: dict[str, str]) -> bool:
+    path = os.path.join(cwd, command) if os.path.dirname(command) else command
+    return shutil.which(path, path=environment.get("PATH")) is not None
+
+
+def _check_script(program: str, cwd: str) -> None:
+    if not os.path.exists(os.path.join(cwd, program)):
+        where = "" if os.path.isabs(program) else f" (looked in {cwd})"
+        raise UserError(f"there is no script {program}{where}. Check the path.")
+    if program.endswith(".ipynb"):
+        raise UserError(f"{program} is a notebook, not a script. Run `%load_ext inplace_lens` in its first cell.")
+
+
+def _check_interpreter(launch: Launch, environment: dict[str, str], choose_python: str) -> None:
+    python = launch.python
+    remedy = f"choose the Python that runs your program with {choose_python}."
+    if not _is_runnable(python, launch.cwd, environment):
+        raise UserError(f"there is no Python interpreter at {python}. Please {remedy}")
+    try:
+        probe = subprocess.run(
+            [python, "-c", _PROBE, launch.module or ""],
+            cwd=launch.cwd,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=PROBE_SECONDS,
+        )
+        facts = json.loads(probe.stdout.splitlines()[-1])
+        version, torch_version, has_module = tuple(facts["python"]), facts["torch"], facts["module"]
+    except (OSError, subprocess.TimeoutExpired, ValueError, LookupError, TypeError):
+        raise UserError(f"{python} is not a working Python interpreter. Please {remedy}") from None
+    if version < OLDEST_PYTHON:
+        found, needed = (".".join(map(str, numbers)) for numbers in (version, OLDEST_PYTHON))
+        raise UserError(f"{python} is Python {found}, and tracing needs {needed} or newer. Upgrade it, or {remedy}")
+    if torch_version is None:
+        raise UserError(f"torch is not installed for {python}. Install it there, or {remedy}")
+    if problem := unsupported_torch(torch_version):
+        raise UserError(f"{problem} Upgrade torch for {python}, or {remedy}")
+    if not has_module:
+        raise UserError(f"{python} has no module named {launch.module}. Check the name and the working directory.")
