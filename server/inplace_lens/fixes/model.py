@@ -1,0 +1,44 @@
+"""A fix as plain data, shared by the editor and the CLI."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Verdict(str, Enum):
+    PROVEN = "proven"  # same loss and gradients as the reference
+    RUNS = "runs"  # the error is gone, and the mathematics changes as the title says or no reference exists
+    UNTESTED = "untested"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Replaces a range, counted as in a `Location`: from 1, in code points, within its cell, the end exclusive."""
+
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
+    cell: int | None = None
+
+
+@dataclass(frozen=True)
+class Fix:
+    # Names the kind of fix, such as "out-of-place".
+    name: str
+    title: str
+    edits: tuple[Edit, ...]
+    # The digest of each text that the edits were made for; on any other text the fix is refused.
+    digests: dict[str, str]
+    # Keeps values and gradients, and that is certain without a run.
+    safe: bool = False
+    # For a fix that is not safe: what it changes, or may change.
+    caveat: str = ""
+    verdict: Verdict = Verdict.UNTESTED
+    # Why it got that verdict.
+    reason: str = ""
+    gradient_difference: float | None = None

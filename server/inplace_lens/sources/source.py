@@ -1,0 +1,78 @@
+"""The text of one file or notebook, and positions in it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from inplace_lens.findings import Frame, Location, UserError, text_digest
+from inplace_lens.sources.magics import mask_magics
+
+# Python ends a line only at these; str.splitlines also splits at form feeds and Unicode separators.
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+
+
+class SourceError(UserError):
+    """A file cannot be read, parsed or written. The message names the file."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    number: int  # its place among all the notebook's cells, from 1
+    first_line: int  # in `Source.text`
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    # As saved, line ends kept and without a BOM. For a notebook: its code cells, each followed by a line end.
+    text: str
+    cells: tuple[Cell, ...] = ()
+    encoding: str = "utf-8"
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return _LINE.findall(self.text)
+
+    @cached_property
+    def code(self) -> str:
+        """What to parse: `text`, with a notebook's magics masked so that lines and columns stay put."""
+        return "".join(mask_magics(cell.text) + "\n" for cell in self.cells) if self.cells else self.text
+
+    @cached_property
+    def digest(self) -> str:
+        return text_digest(self.text)
+
+    def in_cell(self, line: int) -> tuple[int | None, int]:
+        """A line of `text` as (cell number, line within that cell)."""
+        for cell in reversed(self.cells):
+            if cell.first_line <= line:
+                return cell.number, line - cell.first_line + 1
+        return None, line
+
+    def line_of(self, point: Location | Frame) -> int:
+        """The inverse of `in_cell`."""
+        return point.line + next((cell.first_line - 1 for cell in self.cells if cell.number == point.cell), 0)
+
+    def column_of(self, line: int, utf8_offset: int) -> int:
+        """The column of an offset as `ast` gives it."""
+        text = self.lines[line - 1] if line <= len(self.lines) else ""
+        return 1 + (utf8_offset if text.isascii() else len(text.encode()[:utf8_offset].decode(errors="ignore")))
+
+    def locate(self, line: int, column: int, end_line: int, end_column: int) -> Location:
+        """The location of a range of `text`."""
+        cell, first = self.in_cell(line)
+        excerpt = "\n".join(text.rstrip("\r\n") for text in self.lines[line - 1 : end_line])
+        return Location(self.path, first, column, first + end_line - line, end_column, cell, source=excerpt)
+
+
+def notebook_source(path: str, code_cells: Iterable[tuple[int, str]]) -> Source:
+    """One program from (cell number, text) pairs."""
+    cells, line = [], 1
+    for number, text in code_cells:
+        cells.append(Cell(number, line, text))
+        line += len(_LINE.findall(text + "\n"))
+    return Source(path, "".join(cell.text + "\n" for cell in cells), tuple(cells))
