@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,6 +17,15 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 class SourceError(UserError):
     """A file cannot be read, parsed or written. The message names the file."""
+
+
+class NotPythonError(SourceError):
+    """A sound notebook in another language."""
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines as Python counts them, each with its line end."""
+    return _LINE.findall(text)
 
 
 @dataclass(frozen=True)
@@ -35,12 +45,14 @@ class Source:
 
     @cached_property
     def lines(self) -> list[str]:
-        return _LINE.findall(self.text)
+        return split_lines(self.text)
 
     @cached_property
     def code(self) -> str:
         """What to parse: `text`, with a notebook's magics masked so that lines and columns stay put."""
-        return "".join(mask_magics(cell.text) + "\n" for cell in self.cells) if self.cells else self.text
+        if not self.cells:
+            return self.text
+        return "".join(mask_magics(split_lines(cell.text + "\n")) for cell in self.cells)
 
     @cached_property
     def digest(self) -> str:
@@ -48,10 +60,10 @@ class Source:
 
     def in_cell(self, line: int) -> tuple[int | None, int]:
         """A line of `text` as (cell number, line within that cell)."""
-        for cell in reversed(self.cells):
-            if cell.first_line <= line:
-                return cell.number, line - cell.first_line + 1
-        return None, line
+        index = bisect.bisect_right(self.cells, line, key=lambda cell: cell.first_line)
+        if index == 0:
+            return None, line
+        return self.cells[index - 1].number, line - self.cells[index - 1].first_line + 1
 
     def line_of(self, point: Location | Frame) -> int:
         """The inverse of `in_cell`."""
@@ -60,7 +72,9 @@ class Source:
     def column_of(self, line: int, utf8_offset: int) -> int:
         """The column of an offset as `ast` gives it."""
         text = self.lines[line - 1] if line <= len(self.lines) else ""
-        return 1 + (utf8_offset if text.isascii() else len(text.encode()[:utf8_offset].decode(errors="ignore")))
+        if text.isascii():
+            return 1 + utf8_offset
+        return 1 + len(text.encode(errors="replace")[:utf8_offset].decode(errors="ignore"))
 
     def locate(self, line: int, column: int, end_line: int, end_column: int) -> Location:
         """The location of a range of `text`."""
@@ -74,5 +88,5 @@ def notebook_source(path: str, code_cells: Iterable[tuple[int, str]]) -> Source:
     cells, line = [], 1
     for number, text in code_cells:
         cells.append(Cell(number, line, text))
-        line += len(_LINE.findall(text + "\n"))
+        line += len(split_lines(text + "\n"))
     return Source(path, "".join(cell.text + "\n" for cell in cells), tuple(cells))

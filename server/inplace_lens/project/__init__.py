@@ -1,0 +1,20 @@
+"""What a project asks to see: its files, its `[tool.inplace-lens]` table and its suppression comments.
+
+The CLI and the editor both go through here, so they always agree.
+"""
+
+from inplace_lens.project.configuration import Configuration, ConfigurationError, configuration_for, parse_kinds
+from inplace_lens.project.discovery import discover_files, is_installed
+from inplace_lens.project.suppression import suppression_fix
+from inplace_lens.project.visibility import visible_findings
+
+__all__ = [
+    "Configuration",
+    "ConfigurationError",
+    "configuration_for",
+    "discover_files",
+    "is_installed",
+    "parse_kinds",
+    "suppression_fix",
+    "visible_findings",
+]
