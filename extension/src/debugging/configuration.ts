@@ -1,0 +1,63 @@
+import { existsSync } from "node:fs";
+import * as path from "node:path";
+import * as vscode from "vscode";
+import type { Interpreters } from "../interpreters/interpreters";
+import { problemWith } from "../interpreters/model";
+
+export const DEBUG_TYPE = "inplace-lens";
+
+export function launchConfiguration(program = "${file}"): vscode.DebugConfiguration {
+  return { name: "Debug with in-place tracing", type: DEBUG_TYPE, request: "launch", program };
+}
+
+/** Completes a launch with the defaults that users know from the Python debugger. The adapter checks the rest. */
+export class ConfigurationProvider implements vscode.DebugConfigurationProvider {
+  constructor(private readonly interpreters: Interpreters) {}
+
+  resolveDebugConfiguration(_folder: unknown, configuration: vscode.DebugConfiguration): vscode.DebugConfiguration {
+    // F5 without a launch.json sends nothing but, for Ctrl+F5, `noDebug`.
+    if (configuration.type || configuration.request) return configuration;
+    const document = vscode.window.activeTextEditor?.document;
+    if (document?.languageId !== "python") throw new Error("Open the Python file to debug first.");
+    return { ...configuration, ...launchConfiguration(scriptPath(document.uri)) };
+  }
+
+  async resolveDebugConfigurationWithSubstitutedVariables(
+    folder: vscode.WorkspaceFolder | undefined,
+    configuration: vscode.DebugConfiguration,
+  ): Promise<vscode.DebugConfiguration | undefined> {
+    if (configuration.request !== "launch") return configuration;
+    await this.interpreters.settle();
+    const python = configuration.python ?? this.folderPython(folder);
+    if (python === undefined) return undefined;
+    const envFile = folder && path.join(folder.uri.fsPath, ".env");
+    const console = configuration.console ?? "integratedTerminal";
+    return {
+      cwd: folder?.uri.fsPath,
+      envFile: envFile && existsSync(envFile) ? envFile : undefined,
+      // Or the Debug Console would cover the terminal that has the program's output.
+      internalConsoleOptions: console === "integratedTerminal" ? "neverOpen" : undefined,
+      ...configuration,
+      python,
+      console,
+    };
+  }
+
+  private folderPython(folder: vscode.WorkspaceFolder | undefined): string | undefined {
+    const interpreter = this.interpreters.forResource(folder?.uri);
+    const problem = problemWith(interpreter);
+    if (!problem) return interpreter?.path;
+    void vscode.window.showErrorMessage(problem, "Select Interpreter").then((accepted) => {
+      if (accepted) void vscode.commands.executeCommand("inplaceLens.selectInterpreter");
+    });
+    return undefined;
+  }
+}
+
+export function scriptPath(uri: vscode.Uri): string {
+  if (uri.scheme === "vscode-notebook-cell") {
+    throw new Error("A notebook is traced by its kernel: run `%load_ext inplace_lens` in its first cell.");
+  }
+  if (uri.scheme === "untitled") throw new Error("Save this file first, so that Python can run it.");
+  return uri.fsPath;
+}

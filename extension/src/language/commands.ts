@@ -1,0 +1,73 @@
+/** The commands that act on findings. The server does the work; these choose the finding and show the answer. */
+
+import * as vscode from "vscode";
+import type { Location } from "vscode-languageclient/node";
+import type { Server } from "./server";
+import type { Page, StoryPanel } from "./story-panel";
+
+interface FindingHandle {
+  id: string;
+  provable: boolean;
+}
+
+interface OpenedReport extends Page {
+  count: number;
+  location: Location | null;
+  unmapped: string[];
+}
+
+const RUN_FIRST = 'Run the program with "Debug with in-place tracing" first.';
+
+export async function showStory(server: Server, panel: StoryPanel, id?: unknown): Promise<void> {
+  const chosen = typeof id === "string" ? id : (await findingAtCursor(server))?.id;
+  const page = await server.request<Page | null>("inplaceLens/story", { id: chosen });
+  if (page) panel.show(page);
+  else void vscode.window.showInformationMessage(`There is no finding here to show. ${RUN_FIRST}`);
+}
+
+export async function proveFixes(server: Server): Promise<void> {
+  const finding = await findingAtCursor(server);
+  if (finding?.provable) {
+    await vscode.commands.executeCommand("inplaceLens.server.proveFixes", finding.id);
+  } else {
+    const advice = finding ? `Proving repeats the run that failed. ${RUN_FIRST}` : "Put the cursor on a finding first.";
+    void vscode.window.showInformationMessage(advice);
+  }
+}
+
+export async function clearRun(server: Server): Promise<void> {
+  server.setReport(undefined);
+  await server.request("workspace/executeCommand", { command: "inplaceLens.server.clearRun", arguments: [] });
+}
+
+export async function openReport(server: Server, panel: StoryPanel, file?: unknown): Promise<void> {
+  const dialog = { title: "Open a report written by `inplace-lens run --report`", filters: { Reports: ["json"] } };
+  const uri = file instanceof vscode.Uri ? file : (await vscode.window.showOpenDialog(dialog))?.[0];
+  if (!uri) return;
+  const report = await server.request<OpenedReport>("inplaceLens/openReport", { path: uri.fsPath });
+  if (report.count === 0) {
+    void vscode.window.showInformationMessage("This report has no findings.");
+    return;
+  }
+  if (report.location) {
+    const { asUri, asRange } = (await server.running()).protocol2CodeConverter;
+    const { start } = asRange(report.location.range);
+    const options = { viewColumn: panel.sourceColumn, selection: new vscode.Range(start, start) };
+    await vscode.window.showTextDocument(asUri(report.location.uri), options);
+  }
+  panel.show(report);
+  if (report.unmapped.length > 0) {
+    const advice = "Open the folder that holds them, then open the report again.";
+    void vscode.window.showWarningMessage(`Not found in this workspace: ${report.unmapped.join(", ")}. ${advice}`);
+  }
+}
+
+async function findingAtCursor(server: Server): Promise<FindingHandle | null> {
+  const editor = vscode.window.activeTextEditor;
+  if (editor?.document.languageId !== "python") return null;
+  const { line, character } = editor.selection.active;
+  return server.request("inplaceLens/findingAt", {
+    uri: editor.document.uri.toString(),
+    position: { line, character },
+  });
+}

@@ -1,0 +1,104 @@
+"""Installs what development needs. Each function does nothing when its part is already there."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from tools.dev.shell import BUILD, CACHE, ROOT, MissingToolError, once, run
+
+VENV = ROOT / ".venv"
+CODE_SERVER = ["code-server=4.114"]
+OLDEST_TORCH = ["python=3.10", "pytorch-cpu=2.4", "numpy", "pip"]
+# What `import torch` and an optimizer load. numpy only silences a warning.
+TORCH_PACKAGES = "torch torchgen functorch sympy mpmath networkx jinja2 markupsafe filelock fsspec numpy numpy.libs"
+
+
+def venv_program(name: str, venv: Path = VENV) -> Path:
+    return venv / "Scripts" / f"{name}.exe" if os.name == "nt" else venv / "bin" / name
+
+
+def node_program(name: str) -> Path:
+    return ROOT / "node_modules" / ".bin" / (f"{name}.cmd" if os.name == "nt" else name)
+
+
+def python_with_pip() -> Path:
+    """The project's venv, perhaps still empty: building the VSIX needs pip, and no torch."""
+    if not venv_program("pip").exists():
+        run(sys.executable, "-m", "venv", VENV)
+    return venv_program("python")
+
+
+def development_python() -> Path:
+    python = python_with_pip()
+    inputs = "".join((ROOT / name).read_text(encoding="utf-8") for name in ("requirements-dev.txt", "pyproject.toml"))
+    command = [python, "-m", "pip", "install", "-r", "requirements-dev.txt", "--editable", "."]
+    once(VENV, inputs, "Installing torch and the other Python packages into .venv", lambda: run(*map(str, command)))
+    return python
+
+
+def node_packages() -> None:
+    lock = (ROOT / "package-lock.json").read_text(encoding="utf-8")
+    once(ROOT / "node_modules", lock, "Installing the npm packages", lambda: run("npm", "ci", "--ignore-scripts"))
+
+
+def torch_only_python() -> Path:
+    """A venv that sees the installed torch and none of our dependencies, as a user's environment does."""
+    venv = BUILD / "torch-only"
+
+    def site_packages(python: Path) -> Path:
+        return Path(run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip())
+
+    def install() -> None:
+        run(venv_program("python"), "-m", "venv", "--clear", "--without-pip", venv)
+        source, target = site_packages(venv_program("python")), site_packages(venv_program("python", venv))
+        for name in [*TORCH_PACKAGES.split(), "typing_extensions.py"]:
+            if (source / name).exists():
+                (target / name).symlink_to(source / name)
+
+    once(venv, TORCH_PACKAGES + (VENV / "pyvenv.cfg").read_text(), "Making a venv that has only torch", install)
+    return venv_program("python", venv)
+
+
+def oldest_torch_python() -> Path:
+    python = _conda_environment("torch-2.4", OLDEST_TORCH) / "bin" / "python"
+    packages = ["pytest", "expecttest"]
+    description = "Installing pytest beside torch 2.4"
+    once(python.parent, " ".join(packages), description, lambda: run(python, "-m", "pip", "install", *packages))
+    return python
+
+
+def code_server() -> Path:
+    return _conda_environment("code-server", CODE_SERVER)
+
+
+def chromium() -> Path:
+    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
+    if not any(map(shutil.which, names)) and shutil.which("apt-get") and os.geteuid() == 0:
+        print("Installing Chromium...", flush=True)
+        run("apt-get", "update")
+        run("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-y", "--no-install-recommends", "chromium")
+    if found := next(filter(None, map(shutil.which, names)), None):
+        return Path(found)
+    raise MissingToolError(
+        "Chromium was not found. Install it (`sudo apt-get install chromium`), or name its program in CHROMIUM."
+    )
+
+
+def _conda_environment(name: str, packages: list[str]) -> Path:
+    prefix = CACHE / name
+
+    def install() -> None:
+        conda = next(filter(shutil.which, ["micromamba", "mamba", "conda"]), None)
+        if conda is None:
+            raise MissingToolError(
+                f"{name} comes from conda-forge, and micromamba was not found. "
+                "Install it (https://mamba.readthedocs.io), or put mamba or conda on PATH."
+            )
+        action = "install" if (prefix / "conda-meta" / "history").exists() else "create"
+        run(conda, action, "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", *packages)
+
+    once(prefix, " ".join(packages), f"Installing {name} from conda-forge", install)
+    return prefix
