@@ -29,12 +29,16 @@ def is_installed(path: str) -> bool:
 
 
 def discover_files(paths: Iterable[str], problem: Callable[[str], None] | None = None) -> list[str]:
+    return list(iter_files(paths, problem))
+
+
+def iter_files(paths: Iterable[str], problem: Callable[[str], None] | None = None) -> Iterator[str]:
     """The Python files and notebooks in `paths`, absolute, each once and in a stable order.
 
     What is named is taken even if git ignores it; `exclude` always holds, since pre-commit names every file.
     A path that is missing or cannot be listed goes to `problem`, or else raises UserError.
     """
-    found: dict[str, str] = {}
+    seen = set()
     for given in paths:
         path = os.path.abspath(given)
         if os.path.isdir(path):
@@ -45,8 +49,9 @@ def discover_files(paths: Iterable[str], problem: Callable[[str], None] | None =
             (problem or _refuse)(f"{given}: there is no such file or folder.")
             continue
         for file in files:
-            found.setdefault(os.path.normcase(os.path.realpath(file)), file)
-    return list(found.values())
+            if (real := os.path.normcase(os.path.realpath(file))) not in seen:
+                seen.add(real)
+                yield file
 
 
 def _refuse(message: str) -> None:

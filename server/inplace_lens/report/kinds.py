@@ -21,3 +21,8 @@ def kind_page(kind: Kind | str) -> str:
 def kind_summary(kind: Kind | str) -> str:
     """The paragraph under the page's title, on one line."""
     return " ".join(kind_page(kind).split("\n\n")[1].split())
+
+
+def kind_headline(kind: Kind | str) -> str:
+    """The page's first sentence."""
+    return kind_summary(kind).split(". ")[0].removesuffix(".") + "."

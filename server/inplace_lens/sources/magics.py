@@ -68,13 +68,21 @@ def _mask_statement(line: str, only_line: bool) -> str | None:
     """None if the line is Python."""
     code = line.lstrip()
     indent = line[: len(line) - len(code)]
-    if assignment := _ASSIGNMENT.match(code):
+    if (assignment := _ASSIGNMENT.match(code)) and _is_closed(assignment[0]):
         magic = code[assignment.end() :]
         # `__` is a name that nothing is known about; a number would pass for a constant.
         return indent + assignment[0] + (_timed(magic, "", "eval") or "__"[: len(magic)].ljust(len(magic)))
-    if _ESCAPED.match(code) or _HELP.match(code) or (only_line and _AUTOMAGIC.match(code) and not _parses(code)):
+    asks_help = _HELP.match(code) and _is_closed(code)
+    if _ESCAPED.match(code) or asks_help or (only_line and _AUTOMAGIC.match(code) and not _parses(code)):
         return indent + (_timed(code, "0;", "exec") or "0".ljust(len(code)))
     return None
+
+
+def _is_closed(code: str) -> bool:
+    """False if `code` ends inside a string or brackets, as `print("loss = ` does."""
+    scanner = _Scanner()
+    scanner.read(code)
+    return scanner.at_statement and not scanner.broken
 
 
 def _timed(magic: str, lead: str, mode: str) -> str | None:
@@ -102,6 +110,8 @@ class _Scanner:
         self._depth = 0
         self._quote = ""
         self._continued = False
+        # A string was left open at the end of a line.
+        self.broken = False
 
     @property
     def at_statement(self) -> bool:
@@ -125,4 +135,4 @@ class _Scanner:
             elif token in ")]}":
                 self._depth = max(0, self._depth - 1)
         if len(self._quote) == 1 and not self._continued:
-            self._quote = ""
+            self._quote, self.broken = "", True
