@@ -1,0 +1,80 @@
+"""The plugin behind `run --listen`: the job runs at once, and at a failure waits for an editor to attach."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from inplace_lens.findings import Finding, Report, ReportError
+from inplace_lens.findings.codec import decode
+from inplace_lens.tracer.debugger import pydevd_api
+from inplace_lens.tracer.debugger.messages import NEWS_EVENT, Listening, News
+from inplace_lens.tracer.debugger.plugin import Stopper, prepare_debugger
+from inplace_lens.tracer.options import Options
+
+if TYPE_CHECKING:
+    from inplace_lens.tracer.session import Session
+
+POLL_SECONDS = 0.1
+
+
+def attach(session: Session | None, settings: str) -> None:
+    if session is None:
+        return
+    listening = decode(Listening, json.loads(settings), "listening")
+    address = f"{listening.host}:{listening.port}"
+    # Children of the listening process start under its debugger, and become child sessions.
+    if not pydevd_api.is_running():
+        try:
+            _load_debugpy(listening.debugpy).listen((listening.host, listening.port))
+        except RuntimeError as error:
+            _say(f"process {os.getpid()} is traced, but a debugger cannot attach to it on {address}: {error}")
+            return
+        _say(f"a debugger can attach on {address}.")
+    if prepare_debugger():
+        session.observe(_PatientStopper(address))
+
+
+def send_news() -> None:
+    """Send the reports of all the job's processes. The adapter calls this too, for what it has missed."""
+    options, reports = Options.from_environment(), []
+    for path in sorted(Path(options.folder).glob("process-*.json")) if options and options.folder else ():
+        with contextlib.suppress(ReportError):
+            reports.append(Report.load(path))
+    pydevd_api.send_event(NEWS_EVENT, News(tuple(reports), os.getcwd()))
+
+
+class _PatientStopper(Stopper):
+    def __init__(self, address: str) -> None:
+        super().__init__()
+        self._address = address
+
+    def found(self, findings: tuple[Finding, ...], frame: FrameType | None) -> None:
+        if findings[0].error is not None and pydevd_api.is_running() and not pydevd_api.is_attached():
+            _say(f"{findings[0].message}. Waiting for a debugger to attach on {self._address} (Ctrl+C to give up).")
+            while pydevd_api.is_running() and not pydevd_api.is_attached():
+                time.sleep(POLL_SECONDS)
+        if pydevd_api.is_attached():
+            send_news()
+        super().found(findings, frame)
+
+
+def _load_debugpy(folder: str) -> Any:
+    """By file location, so that the packages beside it stay off the job's path."""
+    if "debugpy" not in sys.modules:
+        spec = importlib.util.spec_from_file_location("debugpy", os.path.join(folder, "__init__.py"))
+        assert spec and spec.loader
+        sys.modules["debugpy"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["debugpy"])
+    return sys.modules["debugpy"]
+
+
+def _say(text: str) -> None:
+    print(f"inplace-lens: {text}", file=sys.stderr, flush=True)

@@ -1,0 +1,103 @@
+"""Stops the debugger at a failure, or just before a write. Started by the tracer in each process of a debug run."""
+
+from __future__ import annotations
+
+import functools
+import json
+import multiprocessing
+import os
+import sys
+import threading
+from types import FrameType
+from typing import TYPE_CHECKING
+
+from inplace_lens.findings import Finding, Replay
+from inplace_lens.findings.codec import decode
+from inplace_lens.tracer.debugger import pydevd_api
+from inplace_lens.tracer.debugger.messages import PAUSE_EVENT, Destination, Pause, Reason, Wishes
+from inplace_lens.tracer.observer import Observer, PendingWrite
+
+if TYPE_CHECKING:
+    from inplace_lens.tracer.session import Session
+
+
+def attach(session: Session | None, settings: str) -> None:
+    if session is not None and prepare_debugger():
+        session.observe(Stopper())
+
+
+def prepare_debugger() -> bool:
+    """False when this process has no debugger that the tracer can stop."""
+    if not pydevd_api.is_running():
+        return False
+    if problem := pydevd_api.problem():
+        print(f"inplace-lens: {problem}", file=sys.stderr)
+        return False
+    pydevd_api.hide_frames(lambda frame: frame.f_code.co_name == "<inplace-lens>")
+    return True
+
+
+class Stopper(Observer):
+    def __init__(self) -> None:
+        self._arrived = False
+        # The editor shows one stop at a time.
+        self._turn = threading.Lock()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_turn", threading.Lock()))
+
+    @property
+    def watches_writes(self) -> bool:  # type: ignore[override]
+        wishes = _wishes()
+        return wishes.saved_overwritten or (wishes.destination is not None and not self._arrived)
+
+    def found(self, findings: tuple[Finding, ...], frame: FrameType | None) -> None:
+        if destination := self._destination():
+            # On the way back, only the same bug is worth a stop: it has come without the awaited write.
+            findings = tuple(finding for finding in findings if _same_line(finding.replay, destination.replay))
+        if findings and findings[0].error is not None:
+            self._pause(Reason.FAILED, findings[0], frame)
+        elif _wishes().untracked_write:
+            for finding in findings:
+                self._pause(Reason.SILENT, finding, frame)
+
+    def before_write(self, write: PendingWrite) -> None:
+        if destination := self._destination():
+            if write.replay == destination.replay:
+                self._arrived = True
+                self._pause(Reason.ARRIVED, write.overwritten(), write.frame)
+        elif _wishes().saved_overwritten and pydevd_api.is_attached() and (finding := write.overwritten()):
+            self._pause(Reason.OVERWRITING, finding, write.frame)
+
+    def _destination(self) -> Destination | None:
+        destination = None if self._arrived else _wishes().destination
+        return destination if destination and destination.process == _process_name() else None
+
+    def _pause(self, reason: Reason, finding: Finding | None, frame: FrameType | None) -> None:
+        if not pydevd_api.is_attached() or pydevd_api.is_evaluating():
+            return
+        with self._turn:
+            pause = Pause(reason, pydevd_api.current_thread_id(), _process_name(), finding, _rank())
+            pydevd_api.send_event(PAUSE_EVENT, pause)
+            pydevd_api.suspend(frame or sys._getframe())
+
+
+def _wishes() -> Wishes:
+    return _read_wishes(pydevd_api.wishes_text())
+
+
+@functools.lru_cache(maxsize=1)
+def _read_wishes(text: str | None) -> Wishes:
+    return decode(Wishes, json.loads(text), "wishes") if text else Wishes()
+
+
+def _same_line(one: Replay | None, other: Replay) -> bool:
+    return one is not None and (one.path, one.line) == (other.path, other.line)
+
+
+def _rank() -> int | None:
+    rank = os.environ.get("RANK", "")
+    return int(rank) if rank.isdecimal() else None
+
+
+def _process_name() -> str:
+    return f"{multiprocessing.current_process().name}, rank {_rank()}"

@@ -1,0 +1,111 @@
+"""Every use of pydevd, the engine inside debugpy. None of it is public, so `problem` checks it at start-up."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from inplace_lens.findings.codec import encode
+from inplace_lens.tracer.debugger.messages import WISHES_ATTRIBUTE
+
+_BREAKPOINT = 111  # CMD_SET_BREAK
+_RETURN = 502  # CMD_RETURN
+_NEEDED = {
+    "pydevd": ("get_global_debugger", "PyDB"),
+    "_pydevd_bundle.pydevd_net_command": ("NetCommand",),
+    "_pydevd_bundle.pydevd_constants": ("get_current_thread_id",),
+    "_pydevd_bundle.pydevd_additional_thread_info": ("set_additional_thread_info",),
+    "_pydevd_bundle._debug_adapter.pydevd_base_schema": ("BaseSchema",),
+}
+_NEEDED_METHODS = (
+    "is_attached",
+    "set_suspend",
+    "do_wait_suspend",
+    "disable_tracing",
+    "enable_tracing",
+    "get_file_type",
+    "PYDEV_FILE",
+)
+
+
+def is_running() -> bool:
+    """Whether this process runs under pydevd, with or without an editor attached."""
+    return _debugger() is not None
+
+
+def is_attached() -> bool:
+    debugger = _debugger()
+    return debugger is not None and bool(debugger.is_attached())
+
+
+def problem() -> str | None:
+    """Why this pydevd cannot be stopped from the tracer, if it cannot."""
+    missing = [
+        name for module, names in _NEEDED.items() for name in names if not hasattr(sys.modules.get(module), name)
+    ]
+    missing += [name for name in _NEEDED_METHODS if not hasattr(_debugger(), name)]
+    if not missing:
+        return None
+    return (
+        f"the debugger will not stop at findings, because this debugpy has no `{missing[0]}`. "
+        "Reinstall inplace-lens, which brings the release of debugpy that it needs."
+    )
+
+
+def wishes_text() -> str | None:
+    """What the adapter last left for this process. A forked child starts with a new debugger, and so with none."""
+    return getattr(_debugger(), WISHES_ATTRIBUTE, None)
+
+
+def send_event(name: str, body: object) -> None:
+    command = sys.modules["_pydevd_bundle.pydevd_net_command"].NetCommand
+    _debugger().writer.add_command(command(_RETURN, 0, {"type": "event", "event": name, "body": encode(body)}, True))
+
+
+def current_thread_id() -> int:
+    """The number by which the editor knows this thread."""
+    name = sys.modules["_pydevd_bundle.pydevd_constants"].get_current_thread_id(threading.current_thread())
+    return int(sys.modules["_pydevd_bundle._debug_adapter.pydevd_base_schema"].BaseSchema._translate_id_to_dap(name))
+
+
+def is_evaluating() -> bool:
+    """Whether this thread is stopped already, and runs what the user typed in the console."""
+    return bool(_thread_state().is_in_wait_loop)
+
+
+def suspend(frame: FrameType) -> None:
+    """Stop on `frame`'s line until the user goes on. `debugpy.breakpoint()` would stop after the line has run."""
+    debugger, thread = _debugger(), threading.current_thread()
+    # pydevd normally waits inside a trace function, where Python does not trace the waiting itself.
+    debugger.disable_tracing()
+    try:
+        debugger.set_suspend(thread, _BREAKPOINT)
+        debugger.do_wait_suspend(thread, frame, "line", None)
+    finally:
+        debugger.enable_tracing()
+
+
+def hide_frames(is_ours: Callable[[FrameType], bool]) -> None:
+    """Have pydevd treat these frames as its own: never shown, stepped into or stopped in. Forks inherit this."""
+    debugger_class = sys.modules["pydevd"].PyDB
+    file_type = debugger_class.get_file_type
+
+    @functools.wraps(file_type)
+    def get_file_type(debugger: Any, frame: FrameType, *arguments: object) -> Any:
+        return debugger.PYDEV_FILE if is_ours(frame) else file_type(debugger, frame, *arguments)
+
+    debugger_class.get_file_type = get_file_type
+
+
+def _debugger() -> Any:
+    find = getattr(sys.modules.get("pydevd"), "get_global_debugger", None)
+    return find() if find else None
+
+
+def _thread_state() -> Any:
+    module = sys.modules["_pydevd_bundle.pydevd_additional_thread_info"]
+    return module.set_additional_thread_info(threading.current_thread())
