@@ -1,0 +1,185 @@
+"""Keeps the predictions for open files up to date, and for the workspace files that import them."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Collection
+
+from inplace_lens.analysis import Cancelled
+from inplace_lens.lsp.analyst import Analyst, Prediction
+from inplace_lens.lsp.documents import Documents, try_load
+from inplace_lens.lsp.importers import ImportIndex
+from inplace_lens.lsp.paths import Folders
+from inplace_lens.lsp.schedule import Job, Priority, Schedule
+from inplace_lens.lsp.threads import Lane, spawn
+from inplace_lens.lsp.tracking import Tracked
+from inplace_lens.sources import SourceError
+
+DEBOUNCE_SECONDS = 0.15
+IMPORTER_SECONDS = 10.0
+MAX_BACKGROUND_FILES = 300
+log = logging.getLogger(__name__)
+
+
+class Checker:
+    def __init__(
+        self, documents: Documents, folders: Folders, wanted: Callable[[str], bool], changed: Callable[[], None]
+    ) -> None:
+        """`wanted` says whether a file is to be analysed at all; `changed` is called after each analysis."""
+        self._documents, self._folders, self._wanted, self._changed = documents, folders, wanted, changed
+        self.predictions: dict[str, Prediction] = {}
+        self.schedule = Schedule()
+        self._lane, self._index_lane = Lane("analysis"), Lane("imports")
+        self._analyst = Analyst(folders.roots)
+        self._index: ImportIndex | None = None
+        self._importers: dict[str, list[str]] = {}
+        self._unindexed: set[str] = set()
+        self._appeared: set[str] = set()
+        self._finished = asyncio.Event()
+
+    @property
+    def tracked(self) -> list[Tracked]:
+        """All that an open file leads to, and what its importers find in it."""
+        opened = self._documents.open
+        return [
+            tracked
+            for entry, prediction in self.predictions.items()
+            for tracked in prediction.findings
+            if entry in opened or (tracked.finding.primary and tracked.finding.primary.path in opened)
+        ]
+
+    def opened(self, path: str) -> None:
+        self.schedule.add(path, Priority.OPENED)
+
+    def edited(self, path: str) -> None:
+        self.schedule.add(path, Priority.EDITED, DEBOUNCE_SECONDS)
+
+    def closed(self, path: str) -> None:
+        self._importers.pop(path, None)
+        self.schedule.drop(path)
+        self._follow_importers()
+        self._refresh_dependents(path)
+        self._finished.set()
+
+    def changed_on_disk(self, paths: Collection[str], appeared: Collection[str]) -> None:
+        self._appeared.update(appeared)
+        for path in paths:
+            if path not in self._documents.open:
+                self._refresh_dependents(path)
+        if appeared:
+            # A new file may be the one that an import was missing.
+            for path in self._documents.open:
+                self.schedule.add(path, Priority.DEPENDENT, DEBOUNCE_SECONDS)
+        spawn(self._update_index([path for path in paths if self._folders.root_of(path) and self._wanted(path)]))
+
+    def restart(self) -> None:
+        """After a change of folders or configuration."""
+        self._analyst, self._index, self._importers = Analyst(self._folders.roots), None, {}
+        for path in self._documents.open:
+            self.opened(path)
+        for path in self.predictions.keys() - self._documents.open.keys():
+            self.schedule.add(path, Priority.IMPORTER)
+
+    def is_pending(self, path: str) -> bool:
+        return self.schedule.priority_of(path) in (Priority.EDITED, Priority.OPENED)
+
+    def is_current(self, tracked: Tracked) -> bool:
+        digests = self.predictions.get(tracked.entry or "", Prediction()).digests
+        sources = {path: try_load(self._documents.load, path) for path in digests}
+        return all(source is not None and source.digest == digests[path] for path, source in sources.items())
+
+    async def settle(self, path: str) -> None:
+        """Skips the debounce and waits for the file's analysis."""
+        if self.is_pending(path):
+            self.schedule.add(path, Priority.EDITED)
+        while self.is_pending(path):
+            self._finished.clear()
+            await self._finished.wait()
+
+    async def run(self) -> None:
+        while True:
+            job = await self.schedule.start_next()
+            try:
+                prediction = await self._predict(job)
+            except Exception:
+                log.exception("the analysis of %s failed; other files are not affected", job.path)
+                prediction = Prediction()
+            self.schedule.finish(again=job.cancelled.is_set() and self._is_needed(job.path))
+            if prediction is not None and not job.cancelled.is_set() and self._is_needed(job.path):
+                self._accept(job.path, prediction)
+            self._finished.set()
+            self._changed()
+
+    async def _predict(self, job: Job) -> Prediction | None:
+        """None keeps the last good one."""
+        if not self._is_needed(job.path) or not self._wanted(job.path):
+            return Prediction()
+        is_open = job.path in self._documents.open
+        deadline = float("inf") if is_open else time.monotonic() + IMPORTER_SECONDS
+        appeared, self._appeared = self._appeared, set()
+
+        def cancelled() -> bool:
+            return job.cancelled.is_set() or time.monotonic() > deadline
+
+        try:
+            return await self._lane.run(self._analyst.predict, job.path, self._documents.open, appeared, cancelled)
+        except Cancelled:
+            return None if job.cancelled.is_set() else Prediction()
+        except SourceError as error:
+            if is_open and job.priority is Priority.OPENED:
+                log.info("%s", error)
+            return None if is_open else Prediction()
+
+    def _accept(self, path: str, prediction: Prediction) -> None:
+        self.predictions[path] = prediction
+        document = self._documents.open.get(path)
+        if document is None:
+            return
+        self._refresh_dependents(path)
+        if prediction.digests and document.is_file and path.endswith(".py") and path not in self._importers:
+            self._find_importers([path])
+
+    def _is_needed(self, path: str) -> bool:
+        return path in self._documents.open or any(path in importers for importers in self._importers.values())
+
+    def _refresh_dependents(self, path: str) -> None:
+        dependents = {entry: result for entry, result in self.predictions.items() if path in result.digests}
+        source = try_load(self._documents.load, path) if dependents else None
+        for entry, prediction in dependents.items():
+            if source is None or prediction.digests[path] != source.digest:
+                urgent = entry in self._documents.open or prediction.findings
+                self.schedule.add(entry, Priority.DEPENDENT if urgent else Priority.IMPORTER)
+
+    def _find_importers(self, paths: Collection[str]) -> None:
+        if paths and not self._unindexed:
+            spawn(self._ask_index())
+        self._unindexed.update(paths)
+        for path in paths:
+            self._importers.setdefault(path, [])
+
+    async def _ask_index(self) -> None:
+        try:
+            if (index := self._index) is None:
+                index = self._index = ImportIndex()
+                await self._index_lane.run(index.build, self._folders.roots)
+        finally:
+            paths, self._unindexed = self._unindexed, set()
+        found = await self._index_lane.run(index.importers, paths)
+        self._importers.update({path: found[path] for path in paths if path in self._importers})
+        self._follow_importers()
+
+    async def _update_index(self, paths: Collection[str]) -> None:
+        if self._index is not None and await self._index_lane.run(self._index.update, paths):
+            self._find_importers(list(self._importers))
+
+    def _follow_importers(self) -> None:
+        """The importers of the files opened last are analysed first."""
+        nearest_first = (path for importers in reversed(self._importers.values()) for path in importers)
+        needed = list(dict.fromkeys(path for path in nearest_first if path not in self._documents.open))
+        for path in self.predictions.keys() - self._documents.open.keys() - set(needed):
+            del self.predictions[path]
+        for path in needed[:MAX_BACKGROUND_FILES]:
+            if path not in self.predictions and self.schedule.priority_of(path) is None:
+                self.schedule.add(path, Priority.IMPORTER)

@@ -1,0 +1,166 @@
+"""Our own messages and commands. docs/other-editors.md is their reference."""
+
+from __future__ import annotations
+
+import os
+import platform
+import sys
+from dataclasses import replace
+from typing import Any
+
+from lsprotocol import types
+
+from inplace_lens import __version__
+from inplace_lens.findings import Finding, Report, UserError
+from inplace_lens.findings.codec import encode
+from inplace_lens.lsp.board import Shown
+from inplace_lens.lsp.importers import workspace_files
+from inplace_lens.lsp.path_mapping import map_paths
+from inplace_lens.lsp.paths import uri_to_path
+from inplace_lens.lsp.protocol import invalid_params
+from inplace_lens.lsp.proving import PROVE_FIXES, Prover, launch_for
+from inplace_lens.lsp.runs import Run
+from inplace_lens.lsp.session import Session
+from inplace_lens.lsp.threads import Lane, spawn, unfinished
+from inplace_lens.lsp.tracking import rename_paths
+
+CLEAR_RUN = "inplaceLens.server.clearRun"
+
+
+class Messages:
+    def __init__(self, session: Session, prover: Prover) -> None:
+        self._session, self._prover = session, prover
+        # One lane, so that reports take effect in the order they came.
+        self._lane = Lane("reports")
+
+    def report(self, params: object) -> None:
+        spawn(self._record(Report.from_json(params), from_file=False))
+
+    async def open_report(self, params: object) -> dict[str, Any]:
+        path = params.get("path") if isinstance(params, dict) else None
+        if not isinstance(path, str) or not path or "\0" in path:
+            raise invalid_params("inplaceLens/openReport needs the `path` of a report")
+        path = uri_to_path(path) or path
+        report = await self._lane.run(Report.load, path)
+        run = await self._record(report, from_file=True)
+        load = self._session.documents.load
+        current = {finding: tracked.current(load) for finding, tracked in run.tracked.items()}
+        places = (self._session.presenter.locate(now.primary) for now in current.values() if now and now.primary)
+        paths = {location.path for finding in run.findings for location in finding.locations()}
+        stale = {finding.primary.path for finding in run.findings if finding.primary and not current.get(finding)}
+        findings = tuple(current.get(finding) or finding for finding in run.findings)
+        return {
+            "count": len(findings),
+            "html": self._page(replace(report, findings=findings)),
+            "title": os.path.basename(path),
+            "location": next(filter(None, places), None),
+            "unmapped": sorted(stale | {name for name in paths if not os.path.isfile(name)}),
+        }
+
+    async def _record(self, report: Report, from_file: bool) -> Run:
+        session = self._session
+        roots, load = session.folders.roots, session.documents.snapshot()
+        paths = await self._lane.run(map_paths, report, lambda: workspace_files(roots), load)
+        run = session.runs.record(report, paths, from_file)
+        session.publish()
+        spawn(self._learn_remedies(run))
+        return run
+
+    async def _learn_remedies(self, run: Run) -> None:
+        for tracked in run.tracked.values():
+            if not tracked.remedies:
+                await self._session.suggestions.learn_remedies(tracked)
+                self._session.publish()
+
+    def story(self, params: object) -> dict[str, str] | None:
+        finding = self._story_finding(params or {})
+        if finding is None:
+            return None
+        place = finding.primary
+        where = f" in {self._session.documents.name_of(place.path)}" if place else ""
+        name = finding.tensor.name if finding.tensor else None
+        return {"html": self._page(Report((finding,))), "title": f"Story of {name or 'a tensor'}{where}"}
+
+    def _story_finding(self, params: object) -> Finding | None:
+        if not isinstance(params, dict):
+            raise invalid_params("inplaceLens/story takes an `id`, a `uri` and `position`, or nothing")
+        if params.get("id") is not None:
+            shown = self._by_id(params["id"])
+        elif params.get("uri") is not None:
+            shown = self._at(params, anywhere=params.get("position") is None)
+        else:
+            shown = self._by_id(None)
+            if shown is None or shown.observed is None:
+                # The last run's story is worth telling even after its line was fixed.
+                for run in self._session.runs:
+                    if run.findings:
+                        return run.findings[0]
+        return shown.finding if shown else None
+
+    def finding_at(self, params: object) -> dict[str, Any] | None:
+        shown = self._at(params)
+        if shown is None:
+            return None
+        try:
+            launch_for(shown, self._session)
+        except UserError:
+            return {"id": shown.id, "provable": False}
+        return {"id": shown.id, "provable": True}
+
+    def debug_information(self, params: object) -> dict[str, Any]:
+        session = self._session
+        return {
+            "version": __version__,
+            "python": sys.executable,
+            "pythonVersion": platform.python_version(),
+            "platform": platform.platform(),
+            "pid": os.getpid(),
+            "trusted": session.settings.trusted,
+            "folders": session.folders.roots,
+            "settings": {root: session.settings.of(root).describe() for root in session.folders.roots},
+            "openDocuments": len(session.documents.open),
+            "pendingJobs": len(session.checker.schedule) + unfinished(),
+            "findings": len(session.shown()),
+        }
+
+    async def execute_command(self, params: types.ExecuteCommandParams) -> list[dict[str, Any]] | None:
+        if params.command == CLEAR_RUN:
+            self._session.runs.clear()
+            self._session.publish()
+            return None
+        if params.command != PROVE_FIXES:
+            raise invalid_params(f"there is no command {params.command}")
+        shown = self._by_id(params.arguments[0] if params.arguments else None)
+        if shown is None:
+            raise UserError('there is no such finding any more. Choose "Prove fixes" on a squiggle.')
+        fixes = await self._prover.prove(shown, params.work_done_token)
+        if fixes is None:
+            return None
+        return [{"title": fix.title, "verdict": encode(fix.verdict), "reason": fix.reason} for fix in fixes]
+
+    def _by_id(self, finding_id: object) -> Shown | None:
+        """With no id, the first finding of the latest run, or failing that the first prediction."""
+        return next((shown for shown in self._session.shown() if finding_id in (None, shown.id)), None)
+
+    def _at(self, params: Any, anywhere: bool = False) -> Shown | None:
+        """The finding whose squiggle, or else any part of whose story, is on that line."""
+        try:
+            uri = params["uri"] + ""
+            cursor = None if anywhere else types.Position(params["position"]["line"], params["position"]["character"])
+        except (TypeError, KeyError, ValueError):
+            raise invalid_params("this request needs a `uri` and a `position`") from None
+        if cursor is not None and (squiggled := self._session.shown_at(uri, types.Range(cursor, cursor))):
+            return squiggled[0]
+        here = self._session.documents.find(uri)
+        for shown in self._session.shown():
+            for path, cell, line in (location.place for location in shown.finding.locations()):
+                if (path, cell) == here and (cursor is None or line == cursor.line + 1):
+                    return shown
+        return None
+
+    def _page(self, report: Report) -> str:
+        from inplace_lens.report.html import render_page
+
+        uris = {path: document.uri for path, document in self._session.documents.open.items() if not document.is_file}
+        findings = tuple(rename_paths(finding, lambda path: uris.get(path, path)) for finding in report.findings)
+        return render_page(replace(report, findings=findings), embedded=True)

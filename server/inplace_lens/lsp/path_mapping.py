@@ -1,0 +1,48 @@
+"""Finding the workspace's copy of a file that a report names by its path on another machine."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Sequence
+
+from inplace_lens.findings import Location, Report
+from inplace_lens.lsp.documents import try_load
+from inplace_lens.lsp.paths import common_length, path_parts, real_path
+from inplace_lens.sources import Loader
+
+
+def map_paths(report: Report, workspace_files: Callable[[], Iterable[str]], load: Loader) -> dict[str, str]:
+    """The local path of each file that has one. A file that could be one of several is left out, not guessed."""
+    locations: dict[str, list[Location]] = {}
+    for finding in report.findings:
+        for location in finding.locations():
+            locations.setdefault(location.path, []).append(location)
+    files = functools.cache(lambda: list(workspace_files()))
+    mapped = {}
+    for path, places in locations.items():
+        if os.path.isfile(path):
+            mapped[path] = real_path(path)
+        elif match := _best_match(path, report.sources.get(path), places, files(), load):
+            mapped[path] = real_path(match)
+    return mapped
+
+
+def _best_match(
+    path: str, digest: str | None, places: Sequence[Location], files: Sequence[str], load: Loader
+) -> str | None:
+    excerpts = {line.strip() for place in places for line in (place.source or "").split("\n")} - {""}
+    ranks = {}
+    for candidate in files:
+        if (suffix := _common_suffix(path, candidate)) and (source := try_load(load, candidate)):
+            # A name alone proves nothing: every project has a model.py.
+            identical, shared_lines = source.digest == digest, len(excerpts & {line.strip() for line in source.lines})
+            if identical or shared_lines:
+                ranks[candidate] = (identical, suffix, shared_lines)
+    best = [candidate for candidate, rank in ranks.items() if rank == max(ranks.values())]
+    return best[0] if len(best) == 1 else None
+
+
+def _common_suffix(first: str, second: str) -> int:
+    """How many trailing names two paths share, whatever their separators and case."""
+    return common_length(*(path_parts(path.casefold())[::-1] for path in (first, second)))

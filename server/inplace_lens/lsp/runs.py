@@ -1,0 +1,129 @@
+"""What runs found, kept until the code changes or the same launch reports again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from inplace_lens.findings import Finding, Launch, Location, Report
+from inplace_lens.lsp.documents import try_load
+from inplace_lens.lsp.paths import real_path
+from inplace_lens.lsp.tracking import Tracked, at_line, map_locations, rename_paths
+from inplace_lens.sources import Loader, Source, read_source
+
+# Enough for the saves made while a long run goes on.
+REMEMBERED_TEXTS = 32
+CHANGED_NOTE = "this code has changed since the run, which may no longer fail here"
+
+
+@dataclass(frozen=True)
+class Run:
+    # As reported, with local paths: their story can be told even when the code has moved on.
+    findings: tuple[Finding, ...]
+    # Those that could be placed in a local text, by what was reported.
+    tracked: Mapping[Finding, Tracked]
+    digests: dict[str, str]
+
+
+class Runs:
+    def __init__(self, load: Loader) -> None:
+        self._load = load
+        self._runs: dict[object, Run] = {}
+        self._texts: dict[tuple[str, str], Source] = {}
+
+    def __iter__(self) -> Iterator[Run]:
+        """The latest first."""
+        return reversed(self._runs.values())
+
+    @property
+    def tracked(self) -> list[Tracked]:
+        return [tracked for run in self for tracked in run.tracked.values()]
+
+    def remember(self, source: Source) -> None:
+        """Note a text that a run may have seen, in case its report comes after the next edit."""
+        self._texts.pop((source.path, source.digest), None)
+        self._texts[source.path, source.digest] = source
+        if len(self._texts) > REMEMBERED_TEXTS:
+            del self._texts[next(iter(self._texts))]
+
+    def clear(self) -> None:
+        self._runs.clear()
+
+    def record(self, report: Report, local_paths: Mapping[str, str], from_file: bool = False) -> Run:
+        """A file can name any command as its launch, so that launch is never kept."""
+        key = "file" if from_file else _launch_key(report.launch)
+        earlier = self._runs.pop(key, Run((), {}, {}))
+        digests = {local_paths[path]: digest for path, digest in report.sources.items() if path in local_paths}
+        # A run reports again as it grows and as it ends, by when a fix may have been applied and saved.
+        repeats = {
+            finding.identity: old
+            for finding, old in earlier.tracked.items()
+            if all(digests.get(path) == earlier.digests.get(path) for path in old.sources)
+        }
+        for old in repeats.values():
+            for source in old.sources.values():
+                self.remember(source)
+        seen = {path: self._text(path, digest) for path, digest in digests.items()}
+        findings, tracked = [], {}
+        for reported in report.findings:
+            finding = replace(rename_paths(reported, lambda path: local_paths.get(path, path)), observed=True)
+            findings.append(finding)
+            if placed := self._place(finding, seen, set(local_paths.values())):
+                remedies = repeats.get(finding.identity, placed).remedies
+                tracked[finding] = replace(placed, launch=None if from_file else report.launch, remedies=remedies)
+        if key is None:
+            # With no launch this may be one process of many, which cannot speak for the others.
+            fresh = {finding.identity for finding in findings}
+            findings += [finding for finding in earlier.findings if finding.identity not in fresh]
+            tracked |= {finding: old for finding, old in earlier.tracked.items() if finding.identity not in fresh}
+        self._runs[key] = Run(tuple(findings), tracked, earlier.digests | digests)
+        return self._runs[key]
+
+    def _text(self, path: str, digest: str) -> Source | None:
+        """The text that the run saw, if it is still to be had."""
+        texts = (try_load(load, path) for load in (self._load, read_source))
+        return next((text for text in texts if text and text.digest == digest), self._texts.get((path, digest)))
+
+    def _place(self, finding: Finding, seen: Mapping[str, Source | None], local: set[str]) -> Tracked | None:
+        if finding.primary is None or finding.primary.path not in local:
+            return None
+        sources: dict[str, Source] = {}
+        moves: dict[Location, Location | None] = {}
+        for path in local & {location.path for location in finding.locations()}:
+            if source := seen.get(path):
+                sources[path] = source
+            elif source := try_load(self._load, path):
+                sources[path] = source
+                moves |= _find_by_excerpt([place for place in finding.locations() if place.path == path], source)
+        if any(point in moves and moves[point] is None for point in (finding.saved, finding.origin) if point):
+            return None
+        if any(seen[path] is None for path in sources if path in seen):
+            finding = replace(finding, notes=(*finding.notes, CHANGED_NOTE))
+        placed = map_locations(finding, lambda location: moves.get(location, location))
+        return Tracked(placed, sources) if placed else None
+
+
+def _launch_key(launch: Launch | None) -> object:
+    return launch and (launch.program and real_path(launch.program), launch.module, launch.command, launch.cwd)
+
+
+def _find_by_excerpt(locations: list[Location], source: Source) -> dict[Location, Location | None]:
+    """Places locations in a text that the run did not see. Two lines that read alike are told apart or given up."""
+    lines = [line.rstrip() for line in source.lines]
+    starts = {}
+    for location in locations:
+        excerpt = [line.rstrip() for line in (location.source or "").rstrip("\n").split("\n")]
+        matches = (index + 1 for index in range(len(lines)) if lines[index : index + len(excerpt)] == excerpt)
+        starts[location] = list(matches) if any(excerpt) else []
+    # If the lines that are unique all moved alike, a repeated line that lies between them moved with them.
+    anchors = {source.line_of(location): found[0] for location, found in starts.items() if len(found) == 1}
+    moves: dict[Location, Location | None] = {}
+    for location, found in starts.items():
+        if len(found) > 1:
+            line = source.line_of(location)
+            above = max((anchor for anchor in anchors if anchor <= line), default=None)
+            below = min((anchor for anchor in anchors if anchor >= line), default=None)
+            shifts = {anchor and anchors[anchor] - anchor for anchor in (above, below)}
+            found = [start for start in found if shifts == {start - line}]
+        moves[location] = at_line(location, source, found[0]) if found else None
+    return moves

@@ -1,0 +1,71 @@
+"""Which file to analyse next: what is being typed comes first, and only once the typing pauses."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+import time
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+
+class Priority(IntEnum):
+    EDITED = 0
+    OPENED = 1
+    DEPENDENT = 2
+    IMPORTER = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    path: str
+    priority: Priority
+    due: float
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class Schedule:
+    def __init__(self) -> None:
+        self._waiting: dict[str, Job] = {}
+        self._running: Job | None = None
+        self._changed = asyncio.Event()
+
+    def __len__(self) -> int:
+        return len(self._waiting) + (self._running is not None)
+
+    def priority_of(self, path: str) -> Priority | None:
+        """None when the file is neither waiting nor being analysed."""
+        jobs = (self._waiting.get(path), self._running)
+        return min((job.priority for job in jobs if job and job.path == path), default=None)
+
+    def add(self, path: str, priority: Priority, delay: float = 0.0) -> None:
+        waiting, running = self._waiting.get(path), self._running
+        if waiting is None or priority <= waiting.priority:
+            self._waiting[path] = Job(path, priority, time.monotonic() + delay)
+        if running is not None and (running.path == path or priority < running.priority):
+            running.cancelled.set()
+        self._changed.set()
+
+    def drop(self, path: str) -> None:
+        self._waiting.pop(path, None)
+        if self._running is not None and self._running.path == path:
+            self._running.cancelled.set()
+
+    async def start_next(self) -> Job:
+        while True:
+            self._changed.clear()
+            job = min(self._waiting.values(), key=lambda job: (job.priority, job.due), default=None)
+            wait = None if job is None else job.due - time.monotonic()
+            if job is not None and wait is not None and wait <= 0:
+                self._running = self._waiting.pop(job.path)
+                return job
+            with contextlib.suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), wait)
+
+    def finish(self, again: bool) -> None:
+        """With `again`, the job that gave way returns to its place."""
+        job, self._running = self._running, None
+        if job is not None and again:
+            waiting = self._waiting.get(job.path, job)
+            self._waiting[job.path] = Job(job.path, min(job.priority, waiting.priority), waiting.due)

@@ -1,0 +1,117 @@
+"""What the server knows about one client's workspace, and the squiggles that follow from it."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import logging
+from collections.abc import Awaitable
+from typing import Any
+
+from lsprotocol import types
+from pygls.capabilities import get_capability
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from inplace_lens.lsp.board import Shown, shown_findings
+from inplace_lens.lsp.checker import Checker
+from inplace_lens.lsp.documents import Documents
+from inplace_lens.lsp.paths import Folders, path_to_uri
+from inplace_lens.lsp.presentation import Presenter
+from inplace_lens.lsp.runs import Runs
+from inplace_lens.lsp.settings import Settings
+from inplace_lens.lsp.suggestions import Suggestions
+from inplace_lens.lsp.threads import spawn
+from inplace_lens.project import is_installed
+
+REPLY_SECONDS = 30
+log = logging.getLogger(__name__)
+
+
+class Session:
+    def __init__(self, server: LanguageServer, params: types.InitializeParams) -> None:
+        self.server = server
+        self._capabilities = params.capabilities
+        self._warned: set[str] = set()
+        root = params.root_uri or (params.root_path and path_to_uri(params.root_path))
+        self.folders = Folders([folder.uri for folder in params.workspace_folders or ()] or ([root] if root else []))
+        self.documents = Documents(self.folders)
+        self.settings = Settings(params.initialization_options, self.folders, self.warn_once)
+        self.presenter = Presenter(self.documents)
+        self.runs = Runs(self.documents.load)
+        self.suggestions = Suggestions(self.documents)
+        self.checker = Checker(self.documents, self.folders, self._is_analysed, self.publish)
+        self._published: dict[str, tuple[int | None, list[types.Diagnostic]]] = {}
+
+    def shown(self) -> list[Shown]:
+        configuration_for = functools.cache(self.settings.configuration_for)
+        return shown_findings(self.runs.tracked, self.checker.tracked, self.documents.load, configuration_for)
+
+    def shown_at(self, uri: str, selection: types.Range) -> list[Shown]:
+        """The findings whose squiggle is in the selection, then those elsewhere on its lines."""
+        everything = self.shown()
+        lines = types.Range(types.Position(selection.start.line, 0), types.Position(selection.end.line, 2**31 - 1))
+        touched = [shown for shown in everything if self.presenter.touches(shown.place, uri, selection)]
+        return touched or [shown for shown in everything if self.presenter.touches(shown.place, uri, lines)]
+
+    def is_current(self, shown: Shown) -> bool:
+        """False for a prediction made before the last edit to a file that it rests on."""
+        return shown.predicted is None or self.checker.is_current(shown.predicted)
+
+    def publish(self) -> None:
+        """Sends each document whose squiggles or version changed. One that is being edited waits for its analysis."""
+        try:
+            self._publish()
+        except Exception:
+            log.exception("could not publish the findings")
+
+    def _publish(self) -> None:
+        documents = self.documents.open.values()
+        buffers = {buffer.uri: (document.path, buffer) for document in documents for buffer in document.code.values()}
+        diagnostics: dict[str, list[types.Diagnostic]] = {uri: [] for uri in (*self._published, *buffers)}
+        for shown in self.shown():
+            if placed := self.presenter.diagnostic(shown):
+                diagnostics.setdefault(placed[0], []).append(placed[1])
+        labels_changed = False
+        for uri, items in diagnostics.items():
+            path, buffer = buffers.get(uri, (None, None))
+            version, before = buffer.version if buffer else None, self._published.get(uri)
+            if path is not None and self.checker.is_pending(path):
+                continue
+            if before != (version, items):
+                self.server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, items, version))
+                labels_changed |= items != (before[1] if before else [])
+            self._published[uri] = (version, items)
+            if buffer is None and not items:
+                del self._published[uri]
+        if labels_changed:
+            self.refresh_labels()
+            self.suggestions.warm_up()
+
+    def refresh_labels(self) -> None:
+        if self.client_can("workspace.inlay_hint.refresh_support"):
+            spawn(self.ask(self.server.workspace_inlay_hint_refresh_async(None)))
+
+    def client_can(self, capability: str) -> Any:
+        return get_capability(self._capabilities, capability, None)
+
+    async def ask(self, request: Awaitable[Any]) -> tuple[bool, Any]:
+        """Whether the client agreed, and its result. One that refuses or never answers must not stop the server."""
+        try:
+            return True, await asyncio.wait_for(request, REPLY_SECONDS)
+        except (JsonRpcException, asyncio.TimeoutError) as error:
+            log.info("the editor did not answer a request: %s", error or "timed out")
+            return False, None
+
+    def tell(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
+        self.server.window_show_message(types.ShowMessageParams(level, f"inplace-lens: {message}"))
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self.tell(message, types.MessageType.Warning)
+
+    def _is_analysed(self, path: str) -> bool:
+        if not self.settings.of(path).enable or is_installed(path):
+            return False
+        return not self.settings.configuration_for(path).excludes(path)

@@ -1,0 +1,104 @@
+"""Following the editor: its documents, the files on disk, its folders and its settings."""
+
+from __future__ import annotations
+
+import os
+
+from lsprotocol import types
+
+from inplace_lens.lsp.session import Session
+from inplace_lens.lsp.settings import SECTION
+from inplace_lens.lsp.threads import spawn
+from inplace_lens.project.discovery import SUFFIXES
+
+CONFIGURATION_FILES = ("pyproject.toml", ".gitignore")
+
+
+class Syncing:
+    def __init__(self, session: Session) -> None:
+        self._session, self._documents, self._checker = session, session.documents, session.checker
+
+    def initialized(self, params: types.InitializedParams) -> None:
+        spawn(self._pull_settings())
+        if self._session.client_can("workspace.did_change_watched_files.dynamic_registration"):
+            patterns = [*(f"**/*{suffix}" for suffix in SUFFIXES), *(f"**/{n}" for n in CONFIGURATION_FILES)]
+            options = types.DidChangeWatchedFilesRegistrationOptions(list(map(types.FileSystemWatcher, patterns)))
+            watch = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
+            spawn(
+                self._session.ask(
+                    self._session.server.client_register_capability_async(types.RegistrationParams([watch]))
+                )
+            )
+
+    def text_opened(self, params: types.DidOpenTextDocumentParams) -> None:
+        # A cell that its notebook has already brought must not become a program of its own.
+        if self._documents.find(params.text_document.uri)[1] is None:
+            self._opened(self._documents.open_text(params.text_document))
+
+    def notebook_opened(self, params: types.DidOpenNotebookDocumentParams) -> None:
+        self._opened(self._documents.open_notebook(params))
+
+    def _opened(self, path: str) -> None:
+        self._session.runs.remember(self._documents.load(path))
+        self._checker.opened(path)
+
+    def text_changed(self, params: types.DidChangeTextDocumentParams) -> None:
+        if path := self._documents.change_text(params):
+            self._checker.edited(path)
+
+    def notebook_changed(self, params: types.DidChangeNotebookDocumentParams) -> None:
+        if path := self._documents.change_notebook(params):
+            self._checker.edited(path)
+
+    def text_saved(self, params: types.DidSaveTextDocumentParams) -> None:
+        path, _ = self._documents.find(params.text_document.uri)
+        if path in self._documents.open:
+            self._session.runs.remember(self._documents.load(path))
+            self._checker.changed_on_disk([path], appeared=())
+
+    def text_closed(self, params: types.DidCloseTextDocumentParams) -> None:
+        self._closed(params.text_document.uri)
+
+    def notebook_closed(self, params: types.DidCloseNotebookDocumentParams) -> None:
+        self._closed(params.notebook_document.uri)
+
+    def _closed(self, uri: str) -> None:
+        if path := self._documents.close(uri):
+            self._checker.closed(path)
+            self._session.publish()
+
+    def files_changed(self, params: types.DidChangeWatchedFilesParams) -> None:
+        changes = [(self._documents.find(event.uri)[0], event.type) for event in params.changes]
+        sources = {path for path, _ in changes if path.endswith(SUFFIXES)}
+        created = {path for path, change in changes if change == types.FileChangeType.Created}
+        self._checker.changed_on_disk(sources, appeared=sources & created)
+        if any(os.path.basename(path) in CONFIGURATION_FILES for path, _ in changes):
+            self._checker.restart()
+        self._session.publish()
+
+    def folders_changed(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
+        added, removed = ([folder.uri for folder in group] for group in (params.event.added, params.event.removed))
+        self._session.folders.change(added, removed)
+        self._checker.restart()
+        spawn(self._pull_settings())
+
+    def settings_changed(self, params: types.DidChangeConfigurationParams) -> None:
+        settings = self._session.settings
+        if isinstance(params.settings, dict) and SECTION in params.settings:
+            settings.window = settings.parse(params.settings[SECTION])
+        spawn(self._pull_settings(changed=True))
+
+    async def _pull_settings(self, changed: bool = False) -> None:
+        session, settings = self._session, self._session.settings
+        roots, before = session.folders.roots, [settings.of(root) for root in session.folders.roots]
+        if roots and session.client_can("workspace.configuration"):
+            items = [types.ConfigurationItem(session.folders.uris[root], SECTION) for root in roots]
+            _, sections = await session.ask(
+                session.server.workspace_configuration_async(types.ConfigurationParams(items))
+            )
+            answers = zip(roots, sections or (), strict=False)
+            settings.by_folder = {root: settings.parse(section) for root, section in answers if section}
+        if changed or before != [settings.of(root) for root in roots]:
+            self._checker.restart()
+            session.publish()
+            session.refresh_labels()
