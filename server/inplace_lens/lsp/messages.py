@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import platform
 import sys
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -115,6 +116,7 @@ class Messages:
             "pythonVersion": platform.python_version(),
             "platform": platform.platform(),
             "pid": os.getpid(),
+            "cpuSeconds": time.process_time(),
             "trusted": session.settings.trusted,
             "folders": session.folders.roots,
             "settings": {root: session.settings.of(root).describe() for root in session.folders.roots},

@@ -8,7 +8,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 MAX_MESSAGE_BYTES = 512 * 2**20
 # Not anchored: after a wrong length, the rest of that body runs into the next header.
@@ -24,7 +24,7 @@ def claim_stdio() -> tuple[BinaryIO, BinaryIO]:
     return incoming, outgoing
 
 
-def read_messages(stream: BinaryIO) -> Iterator[bytes | None]:
+def read_messages(stream: IO[bytes]) -> Iterator[bytes | None]:
     """Each body, or None for headers without a usable length."""
     length, has_headers = None, False
     while line := stream.readline():
