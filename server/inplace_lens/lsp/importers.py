@@ -18,7 +18,9 @@ from inplace_lens.sources import read_source
 
 MAX_FILES = 20_000
 MAX_IMPORTERS = 30
-_IMPORT = re.compile(r"\n[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]*(\([^()]*\)|(?:\\\r?\n|[^\n#])+)")
+_IMPORT = re.compile(
+    r"\n[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]*(\((?:[^()#]|#[^\n]*\n)*\)|(?:\\\r?\n|[^\n#])+)"
+)
 _NAME = re.compile(r"\w+")
 log = logging.getLogger(__name__)
 

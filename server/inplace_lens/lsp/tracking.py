@@ -104,6 +104,8 @@ def move_location(location: Location, old: Source, new: Source, lenient: bool = 
     lines, first = line_map(old, new), old.line_of(location)
     height = (location.end_line or location.line) - location.line
     target = lines.unchanged(first)
+    if target is not None and lines.is_twin(first, target):
+        return None
     if target is not None and all(lines.unchanged(first + down) == target + down for down in range(height + 1)):
         stack = tuple(_move_frame(frame, old, new) if frame.path == old.path else frame for frame in location.stack)
         return replace(at_line(location, new, target), stack=stack)

@@ -1,0 +1,109 @@
+"""Proving fixes from the editor, with real runs."""
+
+import asyncio
+import os
+import sys
+import time
+
+import pytest
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from tests.lsp.editor import PATIENCE_SECONDS
+from tests.lsp.programs import CALLER, HELPER, HIDDEN, SCRIPT, run_report
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+PROVE = "inplaceLens.server.proveFixes"
+# Says that it started, and never gets to its bug.
+SLOW = "import os, pathlib, time\npathlib.Path({marker!r}).write_text(str(os.getpid()))\ntime.sleep(600)\n"
+
+
+async def start_slow_proof(editor):
+    marker = editor.root.parent / f"{editor.root.name}.pid"
+    buffer = await editor.open("main.py", SLOW.format(marker=str(marker)) + HIDDEN)
+    await editor.report(run_report(editor.root / "main.py"))
+    command = (await editor.action(buffer, "Prove fixes (runs main.py again)")).command
+    assert not marker.exists()
+    proof = asyncio.ensure_future(editor.execute(command.command, *command.arguments))
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (marker.exists() and marker.read_text()):
+        assert time.monotonic() < deadline and not proof.done()
+        await asyncio.sleep(0.1)
+    return buffer, proof, int(marker.read_text())
+
+
+def is_running(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+async def test_verdicts_show_in_the_titles_while_the_text_stands(editor):
+    # Writing a copy in the helper hides the doubling from this caller, which a proof must notice.
+    script = editor.write("main.py", CALLER.replace("double(scores).sum()", "double(scores)\nscores.sum()"))
+    await editor.configure(python=sys.executable)
+    helper = await editor.open("helper.py", HELPER)
+    await editor.replace(helper, "(2)", "(3)")
+    before = [action.title for action in await editor.actions(helper)]
+    command = (await editor.action(helper, "Prove fixes (runs main.py)")).command
+
+    results = await editor.execute(command.command, *command.arguments)
+
+    verdicts = {result["title"].lower(): result["verdict"] for result in results}
+    assert {"proven", "rejected"} <= set(verdicts.values())
+    best, *others = await editor.actions(helper)
+    assert best.title.endswith("(proven)") and best.is_preferred
+    rejected = [title for title, verdict in verdicts.items() if verdict == "rejected"]
+    assert not any(action.title.lower().startswith(title) for action in others for title in rejected)
+    progress = list(editor.client.progress_reports.values())[-1]
+    assert progress[0].cancellable and [progress[1].kind, progress[-1].kind] == ["report", "end"]
+    assert "proven" in editor.messages[-1]
+    assert (editor.root / "helper.py").read_text() == HELPER
+
+    editor.write("main.py", script.read_text() + "print()\n")
+    await editor.settle()
+    assert [action.title for action in await editor.actions(helper)] == before
+
+
+async def test_a_proof_can_be_cancelled_and_only_one_runs(editor):
+    buffer, proof, pid = await start_slow_proof(editor)
+    assert "saved" in await editor.hover(buffer, "mul_")
+    with pytest.raises(JsonRpcException, match="already running"):
+        await editor.execute(PROVE)
+    token = list(editor.client.progress_reports)[-1]
+    editor.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token))
+    assert await proof is None
+    assert editor.client.progress_reports[token][-1].kind == "end"
+    assert not is_running(pid)
+    assert await editor.action(buffer, "Prove fixes")
+
+
+async def test_a_proof_does_not_outlive_the_server(start_editor):
+    editor = await start_editor()
+    _, proof, pid = await start_slow_proof(editor)
+    await editor.client.shutdown_session()
+    await asyncio.gather(proof, return_exceptions=True)
+    editor.client.capabilities = None
+    assert not is_running(pid)
+
+
+async def test_a_prediction_needs_an_interpreter_that_works(editor):
+    buffer = await editor.open("main.py", SCRIPT)
+    assert not any("Prove" in action.title for action in await editor.actions(buffer))
+    with pytest.raises(JsonRpcException, match=r"inplaceLens\.python"):
+        await editor.execute(PROVE)
+    await editor.configure(python=str(editor.root / "no-python"))
+    with pytest.raises(JsonRpcException, match="no Python interpreter"):
+        await editor.execute(PROVE)
+
+
+async def test_nothing_is_run_in_an_untrusted_workspace(start_editor):
+    editor = await start_editor(trusted=False, inplaceLens={"python": sys.executable})
+    buffer = await editor.open("main.py", SCRIPT)
+    await editor.report(run_report(editor.root / "main.py", saved="weight.exp()"))
+    titles = [action.title for action in await editor.actions(buffer)]
+    assert titles and not any("Prove" in title for title in titles)
+    with pytest.raises(JsonRpcException, match="not trusted"):
+        await editor.execute(PROVE)

@@ -1,0 +1,108 @@
+"""The story panel's requests, and reports made on another machine."""
+
+import json
+import sys
+from dataclasses import replace
+
+import pytest
+from pygls.exceptions import JsonRpcException
+
+from inplace_lens import __version__
+from inplace_lens.findings import Launch
+from tests.lsp.programs import HIDDEN, SCRIPT, run_report
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+def cursor(buffer, fragment):
+    start = buffer.range_of(fragment).start
+    return {"uri": buffer.uri, "position": {"line": start.line, "character": start.character}}
+
+
+def cluster_report(editor, script, remote_path, **changes):
+    """A report about the script, as if it had run at `remote_path`."""
+    text = json.dumps(replace(run_report(script), **changes).to_json())
+    return str(editor.write("report.json", text.replace(json.dumps(str(script)), json.dumps(remote_path))))
+
+
+async def test_the_story_by_id_by_position_and_the_latest(editor):
+    assert await editor.request("inplaceLens/story", {}) is None
+    buffer = await editor.open("main.py", SCRIPT)
+    command = (await editor.action(buffer, "story")).command
+    assert command.command == "inplaceLens.showStory"
+    story = await editor.request("inplaceLens/story", {"id": command.arguments[0]})
+    assert story["title"] == "Story of scores in main.py"
+    assert "acquireVsCodeApi" in story["html"]
+    for params in (cursor(buffer, "mul_"), cursor(buffer, "exp"), {"uri": buffer.uri}, {}, None):
+        assert (await editor.request("inplaceLens/story", params))["title"] == story["title"]
+    for params in (cursor(buffer, "import"), {"id": "unknown"}):
+        assert await editor.request("inplaceLens/story", params) is None
+
+
+@pytest.mark.parametrize("remote_path", ["/scratch/job 7/src/train/main.py", "D:\\Jobs\\Train\\main.py"])
+async def test_a_cluster_path_is_mapped_by_suffix_and_digest(editor, remote_path):
+    editor.write("main.py", HIDDEN)
+    editor.write("old/train/main.py", HIDDEN + "# another text\n")
+    script = editor.write("train/main.py", HIDDEN)
+    opened = await editor.request("inplaceLens/openReport", {"path": cluster_report(editor, script, remote_path)})
+    assert (opened["count"], opened["title"], opened["unmapped"]) == (1, "report.json", [])
+    assert opened["location"]["uri"] == script.as_uri()
+    assert opened["location"]["range"]["start"] == {"line": 6, "character": 0}
+    assert [uri for uri, found in editor.client.diagnostics.items() if found] == [script.as_uri()]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{}, {"main.py": "print('unrelated')\n"}, {"a/main.py": HIDDEN, "b/main.py": HIDDEN}],
+    ids=["missing", "same-name-only", "ambiguous"],
+)
+async def test_a_file_that_cannot_be_identified_is_listed_and_its_story_still_told(editor, files):
+    path = cluster_report(editor, editor.write("gone/main.py", HIDDEN), "/scratch/main.py")
+    for name, text in {"gone/main.py": None, **files}.items():
+        editor.write(name, text)
+    opened = await editor.request("inplaceLens/openReport", {"path": path})
+    assert (opened["location"], opened["unmapped"]) == (None, ["/scratch/main.py"])
+    assert "mul_" in opened["html"]
+    assert not any(editor.client.diagnostics.values())
+
+
+async def test_a_file_changed_since_the_job_is_followed_and_the_hover_says_so(editor):
+    path = cluster_report(editor, editor.write("main.py", HIDDEN), "/scratch/main.py")
+    buffer = await editor.open("main.py", "# newer\n" + HIDDEN)
+    await editor.request("inplaceLens/openReport", {"path": path})
+    assert editor.squiggles(buffer) == ["scores.mul_(2)"]
+    assert "has changed since the run" in await editor.hover(buffer, "mul_")
+
+
+async def test_the_launch_in_a_report_file_is_never_run(editor):
+    marker = editor.root / "ran"
+    launch = Launch(sys.executable, str(editor.root), command=(sys.executable, "-c", f"open({str(marker)!r}, 'w')"))
+    buffer = await editor.open("main.py", HIDDEN)
+    path = cluster_report(editor, editor.root / "main.py", "/scratch/main.py", launch=launch)
+    await editor.request("inplaceLens/openReport", {"path": path})
+    found = await editor.request("inplaceLens/findingAt", cursor(buffer, "mul_"))
+    assert found["provable"] is False
+    assert not any("Prove" in action.title for action in await editor.actions(buffer))
+    with pytest.raises(JsonRpcException, match="without a launch"):
+        await editor.execute("inplaceLens.server.proveFixes", found["id"])
+    assert not marker.exists()
+
+
+async def test_text_from_a_report_cannot_put_links_in_the_hover(editor):
+    buffer = await editor.open("main.py", HIDDEN)
+    await editor.report(run_report(editor.root / "main.py", notes=("`a[0]` ![picture](file.png) <b>",)))
+    assert r"`a[0]` \!\[picture\](file.png) \<b\>" in await editor.hover(buffer, "mul_")
+
+
+@pytest.mark.parametrize(("text", "words"), [(None, "cannot read"), ("{", "not JSON"), ("[]", "not an inplace-lens")])
+async def test_a_file_that_is_no_report_gets_a_sentence(editor, text, words):
+    path = editor.write("report.json", text) if text else editor.root / "missing.json"
+    with pytest.raises(JsonRpcException, match=words):
+        await editor.request("inplaceLens/openReport", {"path": str(path)})
+
+
+async def test_debug_information(editor):
+    await editor.configure(ignore=["graph-cut"])
+    information = await editor.request("inplaceLens/debugInformation")
+    assert (information["version"], information["python"]) == (__version__, sys.executable)
+    assert information["settings"][str(editor.root)]["ignore"] == ["graph-cut"]
