@@ -13,6 +13,15 @@ class Verdict(str, Enum):
     REJECTED = "rejected"
 
 
+class Intent(str, Enum):
+    """What a fix claims about the numbers, which is what a proof holds it to."""
+
+    KEEPS = "keeps"  # every loss and gradient stays
+    REARRANGES = "rearranges"  # the backward passes change, and what the optimisers receive stays
+    FORGETS = "forgets"  # earlier iterations leave the graph, so all before the failing pass stays
+    CHANGES = "changes"  # the gradients change as the title says
+
+
 @dataclass(frozen=True)
 class Edit:
     """Replaces a range, counted as in a `Location`: from 1, in code points, within its cell, the end exclusive."""
@@ -42,3 +51,6 @@ class Fix:
     # Why it got that verdict.
     reason: str = ""
     gradient_difference: float | None = None
+    intent: Intent = Intent.KEEPS
+    # One of several readings of what the author meant, so running without an error is no reason to apply it.
+    guess: bool = False

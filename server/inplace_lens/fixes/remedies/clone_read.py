@@ -1,0 +1,177 @@
+"""The operation that saves gets a copy, so every alias still sees the write."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from inplace_lens.findings import Kind
+from inplace_lens.fixes.drafts import Draft, Fit
+from inplace_lens.fixes.scene import Scene, Site
+from inplace_lens.fixes.syntax import editing
+from inplace_lens.fixes.syntax.document import Document, Placed, parse
+from inplace_lens.fixes.syntax.expressions import (
+    METADATA,
+    assigns,
+    base_of,
+    brief,
+    called_name,
+    is_in_place_name,
+    is_path,
+    receiver,
+    spelled,
+)
+from inplace_lens.fixes.syntax.sharing import computes, is_only_read
+from inplace_lens.fixes.syntax.variables import defined_value, is_number
+
+_SAVES_ITS_RESULT = re.compile(
+    r"sigmoid|tanh?|relu|(log_)?softmax|exp(m1|2)?|r?sqrt|reciprocal|norm|prod|std|logsumexp"
+)
+_WRAPS_ARRAY = ("from_numpy", "as_tensor")
+_MOST_GUESSES = 3
+
+
+def propose(scene: Scene) -> Iterator[Draft]:
+    if not scene.dodges_check:
+        yield from copies_for_the_save(scene)
+
+
+def copies_for_the_save(scene: Scene) -> Iterator[Draft]:
+    finding, trail = scene.finding, scene.trail(scene.finding.saved)
+    # Copying weights would keep an old iteration's graph alive, or hide a step in the wrong place.
+    is_old_graph = finding.kind is Kind.STALE_GRAPH and (finding.retained or finding.operation == "optimizer.step")
+    if not trail or is_old_graph:
+        return
+    written, saved = _names(scene)
+    direct = [
+        (site, read)
+        for site in trail
+        if site is trail[0] or _is_beside_write(scene, site)
+        for read in _operands(site)
+        if _is_named(site.document, read, written)
+    ]
+    named = [(trail[0], read) for read in _operands(trail[0]) if _is_named(trail[0].document, read, saved)]
+    result = _saved_result(scene, trail[0], is_certain=not direct and not named)
+    for site, read in direct:
+        yield _clone_operand(scene, site.document, read, Fit.BEST if _fills_buffer(scene) else Fit.GOOD)
+    for site, read in named:
+        yield _clone_operand(scene, site.document, read, Fit.GOOD)
+    if result is not None:
+        yield result
+    if not direct and not named and (result is None or not result.safe):
+        for read in _operands(trail[0])[:_MOST_GUESSES]:
+            yield _clone_operand(scene, trail[0].document, read, Fit.FALLBACK)
+
+
+def _clone_operand(scene: Scene, document: Document, read: ast.expr, fit: Fit) -> Draft:
+    return Draft(
+        "clone-read",
+        f"Clone the read on {document.line_name(read)}: {brief(read)[:-1]}.clone()`",
+        editing.call_method(document, read, "clone()"),
+        fit,
+        safe=fit is not Fit.FALLBACK and scene.finding.kind is Kind.SAVED_OVERWRITTEN and is_only_read(document, read),
+        caveat="If the call is meant to change this tensor, it now changes the copy.",
+    )
+
+
+def _saved_result(scene: Scene, site: Site, is_certain: bool) -> Draft | None:
+    """Many operations save their own result. The program then goes on with a copy of it."""
+    document, operation = site.document, _operation(site)
+    if not isinstance(operation, ast.Call) or (scene.write is not None and operation is scene.write.node):
+        return None
+    name = called_name(operation).removesuffix("_")
+    is_known = _SAVES_ITS_RESULT.fullmatch(name) is not None
+    is_written = scene.write is not None and assigns(site.statement, scene.write.base)
+    is_unpacked = isinstance(site.statement, ast.Assign) and isinstance(site.statement.targets[0], ast.Tuple)
+    if not (is_certain or (is_known and is_written)) or (is_unpacked and document.parent(operation) is site.statement):
+        return None
+    return Draft(
+        "clone-result",
+        f"Clone the result of {brief(operation.func)} on {document.line_name(operation)}",
+        editing.call_method(document, operation, "clone()"),
+        Fit.GOOD if is_known else Fit.FALLBACK,
+        safe=is_known and scene.finding.kind is Kind.SAVED_OVERWRITTEN and computes(document, operation),
+        caveat="If the call returns a tensor that is also kept elsewhere, the two are no longer the same.",
+    )
+
+
+def _names(scene: Scene) -> tuple[set[str], set[str]]:
+    """The tensor's names where it is written, and where it is saved."""
+    tensor = scene.finding.tensor
+    written = _bases(tensor.name if tensor else None)
+    if scene.write is not None:
+        written.add(spelled(scene.write.base))
+    return written, _bases(tensor.saved_name if tensor else None)
+
+
+def _bases(name: str | None) -> set[str]:
+    try:
+        statement = parse(name or "").body[0]
+    except (SyntaxError, ValueError, IndexError):
+        return set()
+    return {spelled(base_of(statement.value))} if isinstance(statement, ast.Expr) else set()
+
+
+def _is_named(document: Document, read: ast.expr, names: set[str]) -> bool:
+    """The operand is one of `names`, a view of one, or a variable that was set to such a view."""
+    base = base_of(read)
+    if spelled(base) in names:
+        return True
+    if isinstance(base, ast.Attribute) and any(name.endswith(f".{base.attr}") for name in names):
+        return True
+    source = defined_value(document, base) if isinstance(base, ast.Name) else None
+    return source is not None and spelled(base_of(source)) in names
+
+
+def _is_beside_write(scene: Scene, site: Site) -> bool:
+    cause = scene.cause
+    return cause is not None and cause.document.scope(cause.statement) is site.document.scope(site.statement)
+
+
+def _fills_buffer(scene: Scene) -> bool:
+    write = scene.write
+    return write is not None and isinstance(write.target, ast.Subscript) and bool(write.document.loops(write.node))
+
+
+def _operation(site: Site) -> Placed | None:
+    kinds = ast.Call | ast.BinOp | ast.AugAssign | ast.Subscript
+    return next((node for node in site.nodes if isinstance(node, kinds)), None)
+
+
+def _operands(site: Site) -> list[ast.expr]:
+    """The tensors that the operation may be given: its own operands first, then those of operations inside it."""
+    operation = _operation(site)
+    pending, operands = _inputs(site.document, operation) if operation else [], []
+    while pending:
+        node = pending.pop(0)
+        base = base_of(node)
+        if called_name(base) in _WRAPS_ARRAY or (is_path(base) and _may_be_tensor(site.document, base)):
+            operands.append(node)
+            if isinstance(node, ast.Subscript):
+                pending += [part for part in _inputs(site.document, node)[1:] if isinstance(part, ast.Name)]
+        else:
+            pending += _inputs(site.document, node)
+    return operands
+
+
+def _inputs(document: Document, node: Placed) -> list[ast.expr]:
+    if isinstance(node, ast.Call):
+        owner = receiver(node)
+        # A call on `self` or on a module names a layer, and one that writes must keep its own receiver.
+        is_method = computes(document, node) or not node.args or not is_path(node.func)
+        has_operand = owner and is_method and not document.qualified(owner) and not is_in_place_name(called_name(node))
+        arguments = [*node.args, *(argument.value for argument in node.keywords if argument.arg != "out")]
+        return [owner, *arguments] if owner and has_operand else arguments
+    if isinstance(node, ast.AugAssign):
+        return [node.value]
+    if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Tuple | ast.List | ast.Subscript):
+        return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+    return []
+
+
+def _may_be_tensor(document: Document, path: ast.expr) -> bool:
+    if spelled(path) == "self" or getattr(path, "attr", "") in METADATA or document.qualified(path):
+        return False
+    loops = [loop for loop in document.loops(path) if isinstance(loop, ast.For) and called_name(loop.iter) == "range"]
+    return not any(assigns(loop, path) for loop in loops) and not is_number(document, path)

@@ -1,0 +1,68 @@
+"""`backward(inputs=...)` computes only the gradients of the optimizer that steps next."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from inplace_lens.fixes.drafts import Draft, Fit
+from inplace_lens.fixes.model import Intent
+from inplace_lens.fixes.remedies.training import backward_calls, optimizers_after, stepped_optimizer
+from inplace_lens.fixes.scene import Scene
+from inplace_lens.fixes.syntax import editing
+from inplace_lens.fixes.syntax.document import Document
+from inplace_lens.fixes.syntax.editing import Change
+from inplace_lens.fixes.syntax.expressions import called_name, is_path, keyword, receiver, spelled, targets_of
+from inplace_lens.fixes.syntax.flow import used
+from inplace_lens.fixes.syntax.variables import assignments, defined_value
+
+
+def propose(scene: Scene) -> Iterator[Draft]:
+    change = limit_to_next_step(scene)
+    if change is not None and scene.backward is not None:
+        place = scene.backward.document.line_name(scene.backward.statement)
+        yield Draft(
+            "limit-backward",
+            f"Limit the backward on {place} to the parameters that it trains, with `inputs=`",
+            [change],
+            caveat="Other parameters no longer get a gradient from this loss.",
+            fit=Fit.BEST,
+            intent=Intent.REARRANGES,
+        )
+
+
+def limit_to_next_step(scene: Scene) -> Change | None:
+    """None where the backward serves the very optimizer that made its graph stale."""
+    site = scene.backward
+    calls = backward_calls(site.statement) if site else []
+    if site is None or len(calls) != 1 or keyword(calls[0], "inputs"):
+        return None
+    document, optimizers = site.document, optimizers_after(site.document, site.statement)
+    if len(optimizers) != 1 or not is_path(optimizers[0]):
+        return None
+    guilty = stepped_optimizer(scene.cause.statement) if scene.cause else None
+    if guilty is not None and spelled(guilty) == spelled(optimizers[0]) and not _varies(document, optimizers[0]):
+        return None
+    return editing.add_argument(document, calls[0], f"inputs={_parameters_of(document, optimizers[0])}")
+
+
+def _varies(document: Document, optimizer: ast.expr) -> bool:
+    """One line steps a different optimizer in each round of a loop."""
+    counters = {spelled(target) for loop in document.loops(optimizer) for target in targets_of(loop)}
+    return bool(counters & used(optimizer))
+
+
+def _parameters_of(document: Document, optimizer: ast.expr) -> str:
+    built = defined_value(document, optimizer)
+    given = built.args[0] if isinstance(built, ast.Call) and built.args else None
+    owner = receiver(given)
+    if given is not None and owner is not None and called_name(given) == "parameters" and is_path(owner):
+        is_visible = document.scope(given) in (document.tree, document.scope(optimizer)) or "self" in used(owner)
+        # `inputs` refuses a frozen parameter.
+        if is_visible and len(assignments(document, document.scope(given), owner)) == 1 and not _freezes(document):
+            return f"list({spelled(given)})"
+    return f'[p for group in {spelled(optimizer)}.param_groups for p in group["params"] if p.requires_grad]'
+
+
+def _freezes(document: Document) -> bool:
+    return "requires_grad" in document.source.text

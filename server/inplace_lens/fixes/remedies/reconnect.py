@@ -1,0 +1,38 @@
+"""The `detach()`, `.data`, `.item()` or `float()` that cut the loss from its graph goes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from inplace_lens.fixes.drafts import Draft, Fit
+from inplace_lens.fixes.model import Intent
+from inplace_lens.fixes.scene import Scene
+from inplace_lens.fixes.syntax import editing
+from inplace_lens.fixes.syntax.expressions import brief, called_name, calls_in, is_data, receiver
+
+
+def propose(scene: Scene) -> Iterator[Draft]:
+    site = scene.cause
+    if site is None or hasattr(site.statement, "body") or calls_in(site.statement, "numpy", "tolist"):
+        return
+    document = site.document
+    cuts = [(node, inner) for node in ast.walk(site.statement) if isinstance(node, ast.expr) and (inner := uncut(node))]
+    for node, inner in sorted(cuts, key=lambda cut: cut[0] not in site.nodes[:1]):
+        yield Draft(
+            "reconnect",
+            f"Keep the graph: use {brief(inner)} for {brief(node)}",
+            [editing.keep_only(document, node, inner)],
+            Fit.GOOD,
+            caveat="Gradients now pass through this value.",
+            intent=Intent.CHANGES,
+        )
+
+
+def uncut(node: ast.expr) -> ast.expr | None:
+    """`x` for `x.detach()`, `x.data`, `x.item()` and `float(x)`."""
+    if isinstance(node, ast.Attribute) and is_data(node):
+        return node.value if isinstance(node.ctx, ast.Load) else None
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "float":
+        return node.args[0] if node.args and not isinstance(node.args[0], ast.Constant) else None
+    return receiver(node) if called_name(node) in ("detach", "detach_", "item") else None

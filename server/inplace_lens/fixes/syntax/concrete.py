@@ -1,0 +1,60 @@
+"""The rewrites that need a concrete syntax tree. Import this lazily: libcst takes a while to load.
+
+Each parses only the piece of text that it is given, so the size of the file does not matter.
+"""
+
+from __future__ import annotations
+
+import libcst
+
+
+def without_argument(call_text: str, position: int) -> str:
+    """The call without one argument and its comma. Comments between the arguments stay."""
+    call = _parse_call(call_text)
+    arguments = list(call.args)
+    removed = arguments.pop(position)
+    before = arguments[position - 1] if position else None
+    if before is not None and position == len(arguments):
+        gap = before.comma.whitespace_after if isinstance(before.comma, libcst.Comma) else None
+        if "#" not in _code(gap) + _code(removed):
+            arguments[-1] = before.with_changes(comma=removed.comma, whitespace_after_arg=removed.whitespace_after_arg)
+            return _code(call.with_changes(args=arguments))
+    elif "#" not in _code(removed):
+        return _code(call.with_changes(args=arguments))
+    raise ValueError("a comment belongs to this argument")
+
+
+def with_argument(call_text: str, argument_text: str) -> str:
+    """The call with one more argument at its end, laid out like the one before it."""
+    call = _parse_call(call_text)
+    (added,) = _parse_call(f"f({argument_text})").args
+    arguments = list(call.args)
+    if arguments:
+        last = arguments[-1]
+        added = added.with_changes(comma=last.comma, whitespace_after_arg=last.whitespace_after_arg)
+        arguments[-1] = libcst.Arg(last.value, last.keyword, last.equal, star=last.star)
+    return _code(call.with_changes(args=[*arguments, added]))
+
+
+def reindented(lines: str, old: str, new: str) -> str:
+    """Whole statements moved from the indentation `old` to `new`. The inside of a string stays as it is."""
+    header = "if True:\n" if old else ""
+    module = libcst.parse_module(f"{header}{lines}\n")
+    holder = module.body[0]
+    body = holder.body.body if old and isinstance(holder, libcst.If) else module.body
+    if not old:
+        body = [body[0].with_changes(leading_lines=module.header), *body[1:]]
+    if new:
+        body = [libcst.If(libcst.Name("True"), libcst.IndentedBlock(body, indent=new))]  # type: ignore[arg-type]
+    text = module.with_changes(body=body, header=(), footer=(), default_newline="\n").code.removesuffix("\n")
+    return text.partition("\n")[2] if new else text
+
+
+def _parse_call(text: str) -> libcst.Call:
+    # The parentheses allow a call whose receiver spans several lines.
+    call = libcst.parse_expression(f"({text})")
+    return libcst.ensure_type(call, libcst.Call).with_changes(lpar=(), rpar=())
+
+
+def _code(node: libcst.CSTNode | None) -> str:
+    return libcst.Module([]).code_for_node(node) if node else ""

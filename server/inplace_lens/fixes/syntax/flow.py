@@ -1,0 +1,83 @@
+"""How values pass from statement to statement, judged by names alone."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Sequence
+
+from inplace_lens.fixes.syntax.document import Document
+from inplace_lens.fixes.syntax.expressions import (
+    base_of,
+    called_name,
+    is_in_place_name,
+    is_path,
+    receiver,
+    spelled,
+    targets_of,
+)
+
+
+def siblings(document: Document, first: ast.stmt, second: ast.stmt) -> tuple[ast.stmt, ast.stmt] | None:
+    """The two statements of one block that hold these, if they differ and come in this order."""
+    for one in document.surroundings(first):
+        block = document.block(one)
+        for other in document.surroundings(second):
+            if other in block:
+                return (one, other) if block.index(one) < block.index(other) else None
+    return None
+
+
+def following(document: Document, statement: ast.stmt) -> list[ast.stmt]:
+    block = document.block(statement)
+    return block[block.index(statement) + 1 :]
+
+
+def preceding(document: Document, statement: ast.stmt) -> list[ast.stmt]:
+    """What comes before in its block and in the blocks around it, in the order of the text."""
+    earlier: list[ast.stmt] = []
+    for outer in document.surroundings(statement):
+        block = document.block(outer)
+        earlier[:0] = block[: block.index(outer)]
+    return earlier
+
+
+def used(node: ast.AST) -> set[str]:
+    """The variables and attributes whose values are read."""
+    paths = (inner for inner in ast.walk(node) if isinstance(inner, ast.Name | ast.Attribute) and is_path(inner))
+    augmented = (base_of(inner.target) for inner in ast.walk(node) if isinstance(inner, ast.AugAssign))
+    return {spelled(path) for path in paths if isinstance(path.ctx, ast.Load)} | set(map(spelled, augmented))
+
+
+def produced(statement: ast.stmt) -> set[str]:
+    """The variables and attributes that are assigned, written or added to."""
+    names = set()
+    for node in ast.walk(statement):
+        names |= {spelled(base_of(target)) for target in targets_of(node)}
+        owner = receiver(node)
+        if owner is not None and (is_in_place_name(called_name(node)) or called_name(node) in ("append", "extend")):
+            names.add(spelled(base_of(owner)))
+    return names
+
+
+def fed_by(statements: Iterable[ast.stmt], names: set[str]) -> list[ast.stmt]:
+    """The statements that depend on `names`, directly or through one another."""
+    names, found = set(names), []
+    for statement in statements:
+        if used(statement) & names:
+            found.append(statement)
+            names |= produced(statement)
+        elif isinstance(statement, ast.Assign):
+            names -= {spelled(target) for target in targets_of(statement)}
+    return found
+
+
+def feeding(statements: Sequence[ast.stmt], names: set[str]) -> list[ast.stmt]:
+    """The statements that `names` depend on at their end."""
+    names, found = set(names), []
+    for statement in reversed(statements):
+        if produced(statement) & names:
+            found.append(statement)
+            if isinstance(statement, ast.Assign):
+                names -= {spelled(target) for target in targets_of(statement)}
+            names |= used(statement)
+    return found[::-1]

@@ -1,0 +1,158 @@
+"""Where a variable gets its value, and who reads it afterwards."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from inplace_lens.fixes.syntax.document import Document, Function, Placed, Scope
+from inplace_lens.fixes.syntax.expressions import (
+    METADATA,
+    assigns,
+    called_name,
+    is_in_place_name,
+    is_path,
+    mentions,
+    reads,
+    spelled,
+    view_chain,
+)
+
+
+def parameters(scope: ast.AST) -> list[str]:
+    if not isinstance(scope, Function):
+        return []
+    return [argument.arg for argument in (*scope.args.posonlyargs, *scope.args.args, *scope.args.kwonlyargs)]
+
+
+def assignments(document: Document, scope: ast.AST, path: ast.expr) -> list[ast.stmt]:
+    """The statements in `scope` that assign `path`, in the order of the text. Inner functions count for attributes."""
+    found = [node for node in ast.walk(scope) if isinstance(node, ast.stmt) and assigns(node, path)]
+    if isinstance(path, ast.Name) and isinstance(scope, Scope):
+        found = [statement for statement in found if document.scope(statement) is scope]
+    return sorted(found, key=document.start)
+
+
+def definition(document: Document, path: ast.expr, user: ast.AST | None = None) -> ast.stmt | None:
+    """The assignment that `user` most likely gets its value from: the last before it, else one further out."""
+    statement = document.statement(user or path)
+    for scope in (outer for outer in document.ancestors(statement) if isinstance(outer, Scope)):
+        found = [other for other in assignments(document, scope, path) if not isinstance(other, ast.AugAssign)]
+        if scope is document.scope(statement):
+            earlier = [other for other in found if document.start(other) < document.start(statement)]
+            if earlier or (isinstance(path, ast.Name) and (found or path.id in parameters(scope))):
+                return earlier[-1] if earlier else None
+        elif found:
+            return found[0]
+    return None
+
+
+def defined_value(document: Document, path: ast.expr, user: ast.AST | None = None) -> ast.expr | None:
+    statement = definition(document, path, user)
+    if isinstance(statement, ast.AnnAssign):
+        return statement.value
+    return assigned_value(statement, path) if isinstance(statement, ast.Assign) else None
+
+
+def assigned_value(statement: ast.Assign, path: ast.expr) -> ast.expr | None:
+    """What `path` gets, also in `a, b = 0, []`."""
+    for target in statement.targets:
+        pairs = [(target, statement.value)]
+        if isinstance(target, ast.Tuple) and isinstance(statement.value, ast.Tuple):
+            pairs = list(zip(target.elts, statement.value.elts, strict=False))
+        for name, value in pairs:
+            if spelled(name) == spelled(path):
+                return value
+    return None
+
+
+def is_number(document: Document, node: ast.expr) -> bool:
+    """Certainly a Python number, following names to where they are set."""
+    if isinstance(node, ast.Constant):
+        return isinstance(node.value, int | float)
+    if isinstance(node, ast.UnaryOp):
+        return is_number(document, node.operand)
+    if isinstance(node, ast.BinOp):
+        return is_number(document, node.left) and is_number(document, node.right)
+    if called_name(node) in ("float", "int", "len") and isinstance(getattr(node, "func", None), ast.Name):
+        return True
+    if document.qualified(getattr(node, "func", node)).startswith("math."):
+        return True
+    value = defined_value(document, node) if is_path(node) else None
+    if value is None or len(assignments(document, document.scope(value), node)) != 1:
+        return False
+    return not mentions(value, node) and is_number(document, value)
+
+
+def can_rebind(document: Document, path: ast.expr) -> bool:
+    """Assigning to a name of an outer scope would make a new, unset local."""
+    if not isinstance(path, ast.Name):
+        return is_path(path)
+    scope = document.scope(path)
+    between = (outer for outer in document.ancestors(path) if document.within(outer, document.statement(path)))
+    if any(isinstance(outer, ast.Lambda | ast.ListComp | ast.GeneratorExp | ast.DictComp) for outer in between):
+        return False
+    return scope is document.tree or path.id in parameters(scope) or bool(assignments(document, scope, path))
+
+
+def later_reads(document: Document, path: ast.expr, after: Placed) -> Iterator[ast.expr]:
+    """The reads that can see what `after` left in `path`: further down, in a later round of a loop, in a closure."""
+    scope = document.scope(after)
+    repeats = [loop for loop in document.loops(after) if not _sets_anew(document, loop, path, after)]
+    replaced = _next_replacement(document, path, after)
+    for read in reads(scope, path):
+        if isinstance(path, ast.Name) and _is_shadowed(document, read, scope, path):
+            continue
+        follows = document.start(read) >= document.end(after) and (replaced is None or document.start(read) < replaced)
+        if follows or document.scope(read) is not scope or any(document.within(read, loop) for loop in repeats):
+            yield read
+
+
+def is_used_after(document: Document, path: ast.expr, after: Placed) -> bool:
+    """False where a write through `path` can only be meant for someone else, who holds the same tensor."""
+    if not isinstance(path, ast.Name):
+        return True
+    return any(not _only_writes_or_measures(document, read) for read in later_reads(document, path, after))
+
+
+def fresh_name(document: Document, wanted: str) -> str:
+    taken = {node.id for node in document.nodes if isinstance(node, ast.Name)}
+    taken |= {node.arg for node in document.nodes if isinstance(node, ast.arg)}
+    return next(name for n in range(1, len(taken) + 2) if (name := wanted + (str(n) if n > 1 else "")) not in taken)
+
+
+def _sets_anew(document: Document, loop: ast.For | ast.While, path: ast.expr, user: Placed) -> bool:
+    earlier = [statement for statement in loop.body if document.end(statement) <= document.start(user)]
+    return assigns(loop, path) or any(assigns(other, path) and not reads(other, path) for other in earlier)
+
+
+def _next_replacement(document: Document, path: ast.expr, after: Placed) -> int | None:
+    """The offset from which `path` certainly holds something else."""
+    statement = document.statement(after)
+    block = document.block(statement)
+    for later in block[block.index(statement) + 1 :]:
+        if isinstance(later, ast.Assign) and assigns(later, path):
+            return document.end(later)
+    return None
+
+
+def _is_shadowed(document: Document, read: ast.expr, scope: Scope, name: ast.Name) -> bool:
+    for outer in document.ancestors(read):
+        if outer is scope:
+            return False
+        if isinstance(outer, Function) and (name.id in parameters(outer) or assignments(document, outer, name)):
+            return not any(isinstance(node, ast.Nonlocal | ast.Global) for node in ast.walk(outer))
+        if any(mentions(generator.target, name) for generator in getattr(outer, "generators", ())):
+            return True
+    return False
+
+
+def _only_writes_or_measures(document: Document, read: ast.expr) -> bool:
+    if getattr(document.parent(read), "attr", "") in METADATA | {"grad"}:
+        return True
+    statement = document.statement(read)
+    if isinstance(statement, ast.Expr) and is_in_place_name(called_name(statement.value)):
+        return read in view_chain(statement.value)
+    if isinstance(statement, ast.AugAssign):
+        return read in view_chain(statement.target)
+    return isinstance(statement, ast.Assign) and any(read in view_chain(target) for target in statement.targets)
