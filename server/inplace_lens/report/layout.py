@@ -152,7 +152,7 @@ class _Page:
             return [text]
         lines = textwrap.wrap(
             text,
-            max(self.width, first_indent + _NARROWEST_TEXT),
+            max(self.width, first_indent + 1, indent + _NARROWEST_TEXT),
             initial_indent=" " * first_indent,
             subsequent_indent=" " * indent,
             break_long_words=False,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -44,7 +43,7 @@ def excerpt(location: Location) -> Markup | None:
     lines = marked_lines(location)
     if not lines:
         return None
-    indent = len(os.path.commonprefix([line.text[: len(line.text) - len(line.text.lstrip())] for line in lines]))
+    indent = min(len(line.text) - len(line.text.lstrip()) for line in lines)
     rows = []
     for index, line in enumerate(lines):
         if index and line.number > lines[index - 1].number + 1:

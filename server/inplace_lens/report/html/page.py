@@ -58,8 +58,10 @@ def _folder(report: Report) -> str:
     paths = [location.path for finding in report.findings for location in finding.locations()]
     if report.launch is not None and all(path.startswith(report.launch.cwd) for path in paths):
         return report.launch.cwd
-    shared = os.path.commonprefix([path for path in paths if not path.startswith("<")])
-    return shared[: max(shared.rfind("/"), shared.rfind("\\"), 0)]
+    try:
+        return os.path.commonpath([os.path.dirname(path) for path in paths if os.path.isabs(path)])
+    except ValueError:  # There is no file, or they are on several drives.
+        return ""
 
 
 def _contents(report: Report, items: Items) -> Markup | None:
