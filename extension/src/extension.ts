@@ -30,7 +30,7 @@ export function activate(context: vscode.ExtensionContext): void {
     "inplaceLens.selectInterpreter": () => selectInterpreter(interpreters),
     "inplaceLens.restart": () => server.restart(),
     "inplaceLens.showLogs": () => log.show(),
-    "inplaceLens.showActions": showActions,
+    "inplaceLens.showActions": () => showActions(server, interpreters),
     "inplaceLens.copyDebugInformation": () =>
       copyDebugInformation(context.extension.packageJSON.version, server, interpreters),
     [SHOW_KIND_PAGE]: (file) => showKindPage(String(file)),
@@ -47,7 +47,7 @@ export function activate(context: vscode.ExtensionContext): void {
           await run(argument);
         } catch (error) {
           log.error(`${name} failed.`, error);
-          void vscode.window.showErrorMessage(messageOf(error));
+          void vscode.window.showErrorMessage(`inplace-lens: ${messageOf(error)}`);
         }
       }),
     ),

@@ -7,20 +7,30 @@ import { serverSettings } from "./language/settings";
 
 const { Information, Warning, Error: Failure } = vscode.LanguageStatusSeverity;
 const ACTIONS = [
-  { label: "$(folder-library) Select interpreter", command: "inplaceLens.selectInterpreter" },
-  { label: "$(debug-restart) Restart the server", command: "inplaceLens.restart" },
-  { label: "$(output) Show logs", command: "inplaceLens.showLogs" },
-  { label: "$(copy) Copy debug information", command: "inplaceLens.copyDebugInformation" },
+  { label: "Select interpreter", command: "inplaceLens.selectInterpreter" },
+  { label: "Restart the server", command: "inplaceLens.restart" },
+  { label: "Show logs", command: "inplaceLens.showLogs" },
+  { label: "Copy debug information", command: "inplaceLens.copyDebugInformation" },
 ];
+
+interface Status {
+  severity: vscode.LanguageStatusSeverity;
+  /** The item has room for about 50 characters. */
+  summary: string;
+  /** The cause and the remedy in full, when something is wrong. */
+  problem?: string;
+}
 
 /** The language status item: what is running for the active file, or why not. */
 export function registerStatus(server: Server, interpreters: Interpreters): vscode.Disposable {
   const item = vscode.languages.createLanguageStatusItem("inplaceLens.status", { language: "python" });
   item.name = "inplace-lens";
   item.text = "inplace-lens";
-  item.command = { title: "Actions", command: "inplaceLens.showActions" };
   const update = () => {
-    [item.severity, item.detail] = currentStatus(server, interpreters);
+    const { severity, summary, problem } = currentStatus(server, interpreters);
+    item.severity = severity;
+    item.detail = summary;
+    item.command = { title: problem ? "Details" : "Actions", tooltip: problem, command: "inplaceLens.showActions" };
     item.busy = server.state.kind === "starting";
   };
   update();
@@ -33,30 +43,39 @@ export function registerStatus(server: Server, interpreters: Interpreters): vsco
   );
 }
 
-function currentStatus({ state }: Server, interpreters: Interpreters): [vscode.LanguageStatusSeverity, string] {
-  if (state.kind === "starting") return [Information, "Starting"];
-  if (state.kind === "failed") return [Failure, state.reason];
+function currentStatus({ state }: Server, interpreters: Interpreters): Status {
+  if (state.kind === "starting") return { severity: Information, summary: "Starting" };
+  if (state.kind === "failed") return { severity: Failure, summary: "Not running", problem: state.reason };
   if (!vscode.workspace.isTrusted)
-    return [Information, "Checking source only. Trust this workspace to trace programs."];
+    return { severity: Information, summary: "No tracing: the workspace is not trusted" };
   const document = vscode.window.activeTextEditor?.document;
   const interpreter = interpreters.forResource(document?.uri);
+  const found = interpreter ? describe(interpreter) : "no Python";
   const problem = problemWith(interpreter);
-  if (problem || !interpreter) {
+  if (problem) {
     // Someone writing Python that has nothing to do with torch should not be warned about it.
     const needsTorch = /^\s*(import|from)\s+torch\b/m.test(document?.getText() ?? "");
-    return [needsTorch ? Warning : Information, `Checking source only: ${problem}`];
+    return { severity: needsTorch ? Warning : Information, summary: `No tracing: ${found}`, problem };
   }
   const host = interpreters.selection?.host;
-  if (host && !host.facts?.fixes) {
-    return [Warning, `No quick fixes: they need CPython 3.10 to 3.14 on PATH, and ${host.path} is another build.`];
+  if (!host?.facts?.fixes) {
+    const problem = `Quick fixes need CPython 3.10 to 3.14, and ${host?.path} is another build. Put one on PATH.`;
+    return { severity: Warning, summary: "No quick fixes with this Python", problem };
   }
   const enabled = vscode.workspace.getConfiguration("inplaceLens", document?.uri).get("enable");
-  const running = `${describe(interpreter)}, from ${interpreter.source}`;
-  return [Information, enabled ? running : `Source checks are off (inplaceLens.enable). ${running}`];
+  return { severity: Information, summary: enabled ? found : `${found}; tracing only` };
 }
 
-export async function showActions(): Promise<void> {
-  const action = await vscode.window.showQuickPick(ACTIONS, { title: "inplace-lens" });
+export async function showActions(server: Server, interpreters: Interpreters): Promise<void> {
+  const { problem } = currentStatus(server, interpreters);
+  const interpreter = interpreters.forResource(vscode.window.activeTextEditor?.document.uri);
+  const placeHolder = interpreter && `From ${interpreter.source}: ${interpreter.path}`;
+  const labels = ACTIONS.map(({ label }) => label);
+  // Only a notification wraps a long text.
+  const chosen = await (problem
+    ? vscode.window.showWarningMessage(problem, ...labels)
+    : vscode.window.showQuickPick(labels, { title: "inplace-lens", placeHolder }));
+  const action = ACTIONS.find(({ label }) => label === chosen);
   if (action) await vscode.commands.executeCommand(action.command);
 }
 

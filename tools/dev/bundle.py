@@ -23,6 +23,8 @@ class Target:
 
     name: str
     wheel_platforms: tuple[str, ...]
+    # Replaces the pin in requirements.txt, where that release has no wheels for this platform.
+    native_pin: str | None = None
 
 
 TARGETS = {
@@ -30,7 +32,7 @@ TARGETS = {
     for target in (
         Target("linux-x64", ("manylinux_2_28_x86_64", "manylinux2014_x86_64")),
         Target("linux-arm64", ("manylinux_2_28_aarch64", "manylinux2014_aarch64")),
-        Target("darwin-x64", ("macosx_11_0_x86_64",)),
+        Target("darwin-x64", ("macosx_11_0_x86_64",), native_pin="libcst==1.8.6"),
         Target("darwin-arm64", ("macosx_11_0_arm64",)),
         Target("win32-x64", ("win_amd64",)),
     )
@@ -55,11 +57,14 @@ def write_bundle(target: Target, folder: Path) -> None:
 def _wheels(target: Target) -> list[Path]:
     lines = (SOURCE / "requirements.txt").read_text(encoding="utf-8").splitlines()
     pins = [line for line in lines if line and not line.startswith("#")]
-    native = [pin for pin in pins if pin.startswith(f"{NATIVE}==")]
-    pure = [pin for pin in pins if pin not in native]
+    [native] = [pin for pin in pins if pin.startswith(f"{NATIVE}==")]
+    pins.remove(native)
     platforms = [f"--platform={platform}" for platform in target.wheel_platforms]
-    wheels = _download("pure-python", pure, [["--platform=any", f"--python-version={PYTHONS[0]}"]])
-    return wheels + _download(target.name, native, [[*platforms, f"--python-version={python}"] for python in PYTHONS])
+    builds = [[*platforms, f"--python-version={python}"] for python in PYTHONS]
+    return [
+        *_download("pure-python", pins, [["--platform=any", f"--python-version={PYTHONS[0]}"]]),
+        *_download(target.name, [target.native_pin or native], builds),
+    ]
 
 
 def _download(name: str, pins: list[str], variants: list[list[str]]) -> list[Path]:

@@ -47,7 +47,7 @@ export class ConfigurationProvider implements vscode.DebugConfigurationProvider 
     const interpreter = this.interpreters.forResource(folder?.uri);
     const problem = problemWith(interpreter);
     if (!problem) return interpreter?.path;
-    void vscode.window.showErrorMessage(problem, "Select Interpreter").then((accepted) => {
+    void vscode.window.showErrorMessage(problem, "Select interpreter").then((accepted) => {
       if (accepted) void vscode.commands.executeCommand("inplaceLens.selectInterpreter");
     });
     return undefined;

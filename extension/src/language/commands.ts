@@ -2,13 +2,9 @@
 
 import * as vscode from "vscode";
 import type { Location } from "vscode-languageclient/node";
+import { proveWithProgress } from "./proving";
 import type { Server } from "./server";
 import type { Page, StoryPanel } from "./story-panel";
-
-interface FindingHandle {
-  id: string;
-  provable: boolean;
-}
 
 interface OpenedReport extends Page {
   count: number;
@@ -16,23 +12,18 @@ interface OpenedReport extends Page {
   unmapped: string[];
 }
 
-const RUN_FIRST = 'Run the program with "Debug with in-place tracing" first.';
-
+/** With no finding given or under the cursor, the server takes the latest. */
 export async function showStory(server: Server, panel: StoryPanel, id?: unknown): Promise<void> {
-  const chosen = typeof id === "string" ? id : (await findingAtCursor(server))?.id;
+  const chosen = typeof id === "string" ? id : await findingAtCursor(server);
   const page = await server.request<Page | null>("inplaceLens/story", { id: chosen });
+  const advice = 'Run the program with "Debug with in-place tracing" first.';
   if (page) panel.show(page);
-  else void vscode.window.showInformationMessage(`There is no finding here to show. ${RUN_FIRST}`);
+  else void vscode.window.showInformationMessage(`There is no finding to show. ${advice}`);
 }
 
 export async function proveFixes(server: Server): Promise<void> {
-  const finding = await findingAtCursor(server);
-  if (finding?.provable) {
-    await vscode.commands.executeCommand("inplaceLens.server.proveFixes", finding.id);
-  } else {
-    const advice = finding ? `Proving repeats the run that failed. ${RUN_FIRST}` : "Put the cursor on a finding first.";
-    void vscode.window.showInformationMessage(advice);
-  }
+  const id = await findingAtCursor(server);
+  await proveWithProgress(await server.running(), id ? [id] : []);
 }
 
 export async function clearRun(server: Server): Promise<void> {
@@ -62,12 +53,10 @@ export async function openReport(server: Server, panel: StoryPanel, file?: unkno
   }
 }
 
-async function findingAtCursor(server: Server): Promise<FindingHandle | null> {
+async function findingAtCursor(server: Server): Promise<string | undefined> {
   const editor = vscode.window.activeTextEditor;
-  if (editor?.document.languageId !== "python") return null;
+  if (editor?.document.languageId !== "python") return undefined;
   const { line, character } = editor.selection.active;
-  return server.request("inplaceLens/findingAt", {
-    uri: editor.document.uri.toString(),
-    position: { line, character },
-  });
+  const place = { uri: editor.document.uri.toString(), position: { line, character } };
+  return (await server.request<{ id: string } | null>("inplaceLens/findingAt", place))?.id;
 }

@@ -13,6 +13,7 @@ import { messageOf } from "../errors";
 import type { Interpreters } from "../interpreters/interpreters";
 import { NO_PYTHON } from "../interpreters/model";
 import { withRenderedLink } from "./kind-pages";
+import { PROVE_FIXES, proveWithProgress } from "./proving";
 import { serverSettings } from "./settings";
 
 const CRASH_LIMIT = 5;
@@ -156,6 +157,10 @@ export class Server {
         },
       },
       middleware: {
+        executeCommand: async (command, commandArguments, next) =>
+          command === PROVE_FIXES
+            ? proveWithProgress(await this.running(), commandArguments)
+            : next(command, commandArguments),
         handleDiagnostics: (uri, diagnostics, next) => next(uri, diagnostics.map(withRenderedLink)),
         workspace: {
           configuration: ({ items }) =>

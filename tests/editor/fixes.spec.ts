@@ -1,0 +1,73 @@
+import { expect, test } from "./support/fixtures";
+
+test("torch.where is applied from a static squiggle, and undone in one step", async ({
+  workbench,
+  workspace,
+  page,
+}) => {
+  workspace.copySample("clustering-expanded-clamp");
+  const original = workspace.read("main.py");
+  await workbench.open(workspace.root, workspace.path("main.py"));
+  await expect(workbench.squiggles).toHaveCount(2);
+
+  await workbench.goTo(21, 7);
+  await workbench.applyCodeAction("torch.where");
+  await workbench.save();
+  expect(workspace.read("main.py").split("\n")[20]).toMatch(/^ {4}rows = torch\.where\(rows < EPS, /);
+  await expect(workbench.squiggles).toHaveCount(1);
+
+  await page.keyboard.press("Control+z");
+  await workbench.save();
+  expect(workspace.read("main.py")).toBe(original);
+});
+
+test("a fix is proved after a run", async ({ workbench, workspace, page }) => {
+  workspace.copySample("first-example");
+  // With source checks off, the squiggle can only have come from the run.
+  workspace.write(".vscode/settings.json", { "inplaceLens.enable": false });
+  const original = workspace.read("main.py");
+  await workbench.open(workspace.root, workspace.path("main.py"));
+  await page.keyboard.press("F5");
+  await expect(workbench.exceptionWidget).toBeVisible();
+  await workbench.stopDebugging();
+  await expect(workbench.squiggles).toHaveCount(1);
+
+  await workbench.goTo(7, 3);
+  await workbench.run("inplace-lens: Prove fixes");
+  await expect(workbench.notifications).toContainText(/proven/i);
+  expect(workspace.read("main.py")).toBe(original);
+  await workbench.goTo(7, 3);
+  await workbench.applyCodeAction("(proven)");
+  await workbench.save();
+  expect(workspace.read("main.py")).toContain("hidden = hidden + x  # a skip connection");
+  await expect(workbench.squiggles).toHaveCount(0);
+});
+
+test("a squiggle and its fix cross notebook cells", async ({ workbench, workspace, page }) => {
+  const sources = [
+    "import torch\nfrom torch import nn\n\nactivation = nn.ReLU(inplace=True)",
+    "%matplotlib inline\nweight = torch.randn(4, requires_grad=True)\nscore = weight.sigmoid()",
+    "loss = activation(score).sum()\nloss.backward()",
+  ];
+  const cells = sources.map((source) => ({
+    cell_type: "code",
+    source,
+    metadata: {},
+    outputs: [],
+    execution_count: null,
+  }));
+  workspace.write("study.ipynb", {
+    cells,
+    metadata: { language_info: { name: "python" } },
+    nbformat: 4,
+    nbformat_minor: 4,
+  });
+  await workbench.open(workspace.root, workspace.path("study.ipynb"));
+
+  const lastCell = page.locator(".code-cell-row", { hasText: "loss.backward()" });
+  await expect(lastCell.locator(".squiggly-error")).toHaveCount(1);
+  await lastCell.getByText("activation").click();
+  await workbench.applyCodeAction("inplace=False");
+  await expect(page.locator(".code-cell-row", { hasText: "import torch" })).toContainText("nn.ReLU(inplace=False)");
+  await expect(workbench.squiggles).toHaveCount(0);
+});

@@ -1,0 +1,61 @@
+import { provided } from "./support/code-server";
+import { expect, test } from "./support/fixtures";
+
+test("each folder has its own interpreter, one without torch is explained, and a change is followed", async ({
+  workbench,
+  workspace,
+  page,
+}) => {
+  workspace.copySample("first-example", "ready");
+  workspace.copySample("first-example", "bare");
+  workspace.write("ready/other.py", "import torch\n");
+  workspace.createVenvWithoutTorch("bare/.venv");
+  workspace.write("both.code-workspace", { folders: [{ path: "ready" }, { path: "bare" }] });
+  await workbench.open(workspace.path("both.code-workspace"), workspace.path("ready/other.py"));
+  await workbench.status(/torch 2\..*from PATH/);
+
+  const problem = `torch is not installed for ${workspace.path("bare/.venv/bin/python")}`;
+  await workbench.openFile("bare/main.py");
+  await workbench.status(problem);
+  await expect(workbench.squiggles).toHaveCount(1);
+  await workbench.run("inplace-lens: Debug with in-place tracing");
+  await expect(workbench.notifications).toContainText(problem);
+
+  await page.getByRole("button", { name: "Select Interpreter" }).click();
+  await workbench.pick(provided("EDITOR_TORCH_PYTHON"));
+  await workbench.status(/torch 2\..*from the inplaceLens\.python setting/);
+  expect(workspace.read("bare/.vscode/settings.json")).toContain(provided("EDITOR_TORCH_PYTHON"));
+});
+
+test("the server comes back after a crash, and can be restarted and described", async ({
+  workbench,
+  workspace,
+  page,
+  codeServer,
+}) => {
+  workspace.copySample("first-example");
+  await workbench.open(workspace.root, workspace.path("main.py"));
+  await expect(workbench.squiggles).toHaveCount(1);
+  const debugInformation = async () => {
+    await workbench.run("Notifications: Clear All Notifications");
+    await (await workbench.status("torch 2.")).getByText("Actions").click();
+    await workbench.pick("Copy debug information");
+    await expect(workbench.notifications).toContainText("Debug information was copied");
+    return JSON.parse(await page.evaluate(() => navigator.clipboard.readText()));
+  };
+  const starts = () => codeServer.log("inplace-lens.log").match(/Starting the server/g)?.length;
+
+  const first = await debugInformation();
+  expect(first.settings.python).toBe(provided("EDITOR_TORCH_PYTHON"));
+  process.kill(first.server.pid, "SIGKILL");
+  await expect.poll(starts).toBe(2);
+  await workbench.goTo(8, 1);
+  await page.keyboard.insertText("layer.bias += 1\n");
+  await expect(workbench.squiggles).toHaveCount(2);
+
+  const second = await debugInformation();
+  await workbench.run("inplace-lens: Restart the server");
+  await expect.poll(starts).toBe(3);
+  await expect(workbench.squiggles).toHaveCount(2);
+  await expect(() => expect(() => process.kill(second.server.pid, 0)).toThrow("ESRCH")).toPass();
+});

@@ -1,0 +1,28 @@
+import { defineConfig } from "@playwright/test";
+
+// Every wait is for a condition, so these limits cost nothing until something is wrong.
+const PATIENCE_MILLISECONDS = 120_000;
+
+export default defineConfig({
+  outputDir: "../../build/editor-results",
+  workers: 1,
+  forbidOnly: process.env.CI === "true",
+  reporter: "list",
+  timeout: 4 * PATIENCE_MILLISECONDS,
+  expect: { timeout: PATIENCE_MILLISECONDS },
+  use: {
+    actionTimeout: PATIENCE_MILLISECONDS,
+    viewport: { width: 1400, height: 860 },
+    permissions: ["clipboard-read", "clipboard-write"],
+    launchOptions: {
+      executablePath: process.env.EDITOR_CHROMIUM,
+      args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+    },
+  },
+  projects: [
+    // Its own output folder, because a run empties that folder and these may run beside the editor tests.
+    { name: "extension", testMatch: "*.test.ts", outputDir: "../../build/extension-results" },
+    { name: "editor", testMatch: "*.spec.ts" },
+    { name: "benchmark", testDir: "../../tools/benchmarks", testMatch: "*.ts" },
+  ],
+});

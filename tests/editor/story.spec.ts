@@ -1,0 +1,55 @@
+import { spawnSync } from "node:child_process";
+import * as fs from "node:fs";
+import * as path from "node:path";
+import { expect, test } from "./support/fixtures";
+import { REPOSITORY } from "./support/workspace";
+
+test("a report from another machine opens with its story, whose items open their lines", async ({
+  workbench,
+  workspace,
+  page,
+}) => {
+  workspace.copySample("rollout-buffer-gru");
+  workspace.copySample("rollout-buffer-gru", "../cluster");
+  const cli = path.join(REPOSITORY, ".venv", "bin", "inplace-lens");
+  spawnSync(cli, ["run", "--report", workspace.path("report.json"), "main.py"], { cwd: workspace.path("../cluster") });
+  fs.rmSync(workspace.path("../cluster"), { recursive: true });
+  await workbench.open(workspace.root);
+
+  await workbench.run("inplace-lens: Open report");
+  await workbench.pick("report.json");
+  const item = (line: number) => workbench.webview.locator(`[data-line="${line}"]`).first();
+  await expect(item(50)).toContainText("states[:, :, t] = memory.clone()");
+  await expect(workbench.webview.locator("body")).toContainText("Backward");
+  await workbench.illustrate("story-panel");
+
+  await item(18).click();
+  await workbench.expectCursorOn(18);
+  await expect(workbench.editor).toHaveAttribute("data-uri", /\/project\/main\.py$/);
+  await item(62).press("Enter");
+  await workbench.expectCursorOn(62);
+  await expect(page.locator("iframe.webview")).toBeVisible();
+});
+
+test("the walkthrough opens a sample, whose squiggle leads to its story and to the page of its kind", async ({
+  workbench,
+  workspace,
+  page,
+}) => {
+  await workbench.open(workspace.root);
+  await workbench.run("Welcome: Open Walkthrough");
+  await workbench.pick("Find the write behind an autograd error");
+  await page.getByRole("button", { name: "Open the sample" }).click();
+  await expect(workbench.squiggles).toHaveCount(1);
+  await workbench.run("View: Close Editors in Other Groups");
+
+  await workbench.goTo(7, 3);
+  await workbench.applyCodeAction("Show the tensor's story");
+  await expect(workbench.webview.locator("body")).toContainText("hidden += x");
+  await workbench.run("View: Close Editor");
+
+  await workbench.goTo(7, 3);
+  await workbench.run("Show or Focus Hover");
+  await page.locator(".monaco-hover a.code-link", { hasText: "saved-overwritten" }).click();
+  await expect(workbench.webview.locator("h1")).toContainText("saved-overwritten");
+});
