@@ -53,6 +53,11 @@ def frame_text(frame: Frame, path: str | None = None) -> str:
     return f"{place} in `{frame.function}`" if frame.function and frame.function != "<module>" else place
 
 
+def capitalised(sentence: str) -> str:
+    """With a capital, unless it begins with code such as `optimizer.step()`."""
+    return sentence[0].upper() + sentence[1:] if sentence.partition(" ")[0].rstrip(":,").isalpha() else sentence
+
+
 def _is_at(frame: Frame, location: Location) -> bool:
     return (frame.path, frame.cell, frame.line) == location.place
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from inplace_lens.findings import Finding
 from inplace_lens.report.characters import printable
-from inplace_lens.report.context import frame_text, library_frame, notes_of
+from inplace_lens.report.context import capitalised, frame_text, library_frame, notes_of
 from inplace_lens.report.layout import lay_out
 from inplace_lens.report.places import place_text
 from inplace_lens.report.roles import labelled_points
@@ -24,7 +24,7 @@ def render_story(finding: Finding) -> str:
     if points := labelled_points(finding):
         lines.append("")
     for number, point in enumerate(points, 1):
-        lines.append(f"{number}. {_capitalised(point.text)}")
+        lines.append(f"{number}. {capitalised(point.text)}")
         lines.append(f"    at {place_text(point.location, point.location.path)}")
         if point.primary and (inner := library_frame(point.location)):
             lines.append(f"    inside an installed library, at {frame_text(inner, inner.path)}")
@@ -39,9 +39,5 @@ def render_line(finding: Finding, encoding: str = "utf-8") -> str:
     return printable(f"{place}{finding.severity.value}[{finding.kind.value}] {finding.message}", encoding)
 
 
-def _capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def _sentence(text: str) -> str:
-    return _capitalised(text) + ("" if text.endswith((".", "?", "!")) else ".")
+    return capitalised(text) + ("" if text.endswith((".", "?", "!")) else ".")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from inplace_lens import __version__
 from inplace_lens.findings import Finding, Report
-from inplace_lens.report.context import notes_of
+from inplace_lens.report.context import capitalised, notes_of
 from inplace_lens.report.html.graph import graph_path
 from inplace_lens.report.html.items import Items
 from inplace_lens.report.html.markup import Markup, join, prose, tag
@@ -83,7 +83,7 @@ def _story(finding: Finding, number: int, items: Items) -> Markup:
         tag("span", "kind", finding.kind.value),
         tag("span", "", "observed in a run" if finding.observed else "predicted from source"),
     )
-    message = tag("h1", "", prose(finding.message[:1].upper() + finding.message[1:]))
+    message = tag("h1", "", prose(capitalised(finding.message)))
     error = None
     if finding.error:
         lines = (tag("p", "", line) for line in finding.error.splitlines())
@@ -116,7 +116,7 @@ def _tensor(finding: Finding) -> Markup | None:
 
 
 def _list(classes: str, heading: str, sentences: list[str]) -> Markup | None:
-    entries = [tag("li", "", prose(sentence[:1].upper() + sentence[1:])) for sentence in sentences]
+    entries = [tag("li", "", prose(capitalised(sentence))) for sentence in sentences]
     return tag("section", classes, tag("h2", "", heading), tag("ul", "", *entries)) if entries else None
 
 
