@@ -1,6 +1,6 @@
 import pytest
 
-from inplace_lens.lsp.importers import MAX_IMPORTERS, ImportIndex
+from inplace_lens.lsp.checking.importers import MAX_IMPORTERS, ImportIndex
 
 
 def importers_of(target, root, files):

@@ -1,6 +1,6 @@
 import pytest
 
-from inplace_lens.lsp.paths import Folders, path_to_uri, uri_to_path
+from inplace_lens.lsp.workspace.paths import Folders, path_to_uri, uri_to_path
 
 
 @pytest.mark.parametrize(

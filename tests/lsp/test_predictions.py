@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from lsprotocol import types
 
-from inplace_lens.lsp.paths import uri_to_path
+from inplace_lens.lsp.workspace.paths import uri_to_path
 from tests.lsp.programs import CALLER, HELPER, SCRIPT
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -83,6 +83,13 @@ async def test_an_untitled_buffer_is_analysed_and_can_import_from_the_workspace(
     assert len(editor.diagnostics("helper.py")) == 1
 
 
+async def test_one_file_open_under_two_names_keeps_two_texts(editor):
+    (editor.root / "link.py").symlink_to(editor.write("main.py", SCRIPT))
+    linked, real = await editor.open("link.py"), await editor.open("main.py")
+    await editor.replace(linked, "mul_", "mul")
+    assert (editor.squiggles(linked), editor.squiggles(real)) == ([], WRITE)
+
+
 async def test_installed_packages_get_nothing(editor):
     assert editor.squiggles(await editor.open(".venv/lib/python3.11/site-packages/pkg/main.py", SCRIPT)) == []
 
@@ -100,7 +107,8 @@ async def test_a_bug_in_a_helper_shows_through_a_closed_file_that_imports_it(edi
 
 async def test_importers_that_appear_change_and_go_on_disk(editor):
     helper = await editor.open("helper.py", HELPER)
-    for text, count in [(CALLER, 1), (CALLER.replace(".exp()", " + 1"), 0), (CALLER, 1), (None, 0)]:
+    harmless, broken = CALLER.replace(".exp()", " + 1"), CALLER + "("
+    for text, count in [(CALLER, 1), (harmless, 0), (broken, 0), (CALLER, 1), (None, 0)]:
         editor.write("main.py", text)
         await editor.settle()
         assert len(editor.squiggles(helper)) == count

@@ -2,7 +2,7 @@
 
 import random
 
-from inplace_lens.lsp.tracking import move_location
+from inplace_lens.lsp.tracking.tracked import move_location
 from inplace_lens.sources import Source
 
 BODY = [

@@ -21,7 +21,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from inplace_lens.lsp.checker import DEBOUNCE_SECONDS
+from inplace_lens.lsp.checking.checker import DEBOUNCE_SECONDS
 from inplace_lens.lsp.transport import read_messages
 
 TARGET_MILLISECONDS = 100

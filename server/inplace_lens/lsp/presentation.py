@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from inplace_lens.findings import Finding, Location, Severity
-from inplace_lens.lsp.board import Shown
-from inplace_lens.lsp.documents import Documents, try_load
-from inplace_lens.lsp.paths import path_to_uri
-from inplace_lens.lsp.positions import line_end_of, overlaps, range_of
+from inplace_lens.lsp.tracking.board import Shown
+from inplace_lens.lsp.workspace.documents import Documents, try_load
+from inplace_lens.lsp.workspace.paths import path_to_uri
+from inplace_lens.lsp.workspace.positions import line_end_of, overlaps, range_of
 from inplace_lens.report.kinds import kind_page_path
 from inplace_lens.report.places import place_text
 from inplace_lens.report.roles import Point, labelled_points

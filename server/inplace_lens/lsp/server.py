@@ -20,13 +20,13 @@ from pygls.lsp.server import LanguageServer
 
 from inplace_lens import __version__
 from inplace_lens.findings import UserError
-from inplace_lens.lsp.actions import FIX_ALL, NOTEBOOK_FIX_ALL, QUICK_FIX, Actions
-from inplace_lens.lsp.messages import CLEAR_RUN, Messages
+from inplace_lens.lsp.features.actions import FIX_ALL, NOTEBOOK_FIX_ALL, QUICK_FIX, Actions
+from inplace_lens.lsp.features.messages import CLEAR_RUN, Messages
+from inplace_lens.lsp.features.proving import PROVE_FIXES, Prover
+from inplace_lens.lsp.features.reading import Reading
+from inplace_lens.lsp.features.syncing import Syncing
 from inplace_lens.lsp.protocol import Protocol, plain_converter, request_failed
-from inplace_lens.lsp.proving import PROVE_FIXES, Prover
-from inplace_lens.lsp.reading import Reading
 from inplace_lens.lsp.session import Session
-from inplace_lens.lsp.syncing import Syncing
 from inplace_lens.lsp.transport import claim_stdio, start_reading
 
 POLL_SECONDS = 2.0

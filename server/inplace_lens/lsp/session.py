@@ -13,15 +13,15 @@ from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from inplace_lens.lsp.board import Shown, shown_findings
-from inplace_lens.lsp.checker import Checker
-from inplace_lens.lsp.documents import Documents
-from inplace_lens.lsp.paths import Folders, path_to_uri
+from inplace_lens.lsp.checking.checker import Checker
 from inplace_lens.lsp.presentation import Presenter
-from inplace_lens.lsp.runs import Runs
-from inplace_lens.lsp.settings import Settings
 from inplace_lens.lsp.suggestions import Suggestions
 from inplace_lens.lsp.threads import spawn
+from inplace_lens.lsp.tracking.board import Shown, shown_findings
+from inplace_lens.lsp.tracking.runs import Runs
+from inplace_lens.lsp.workspace.documents import Documents
+from inplace_lens.lsp.workspace.paths import Folders, path_to_uri
+from inplace_lens.lsp.workspace.settings import Settings
 from inplace_lens.project import is_installed
 
 REPLY_SECONDS = 30

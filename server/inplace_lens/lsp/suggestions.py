@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from inplace_lens.findings import Finding, UserError
 from inplace_lens.fixes import Fix, apply_edits, safe_fixes, suggest_fixes
-from inplace_lens.lsp.board import Shown
-from inplace_lens.lsp.documents import Documents, try_load
 from inplace_lens.lsp.threads import Lane, spawn
-from inplace_lens.lsp.tracking import Remedy, Tracked
+from inplace_lens.lsp.tracking.board import Shown
+from inplace_lens.lsp.tracking.tracked import Remedy, Tracked
+from inplace_lens.lsp.workspace.documents import Documents, try_load
 from inplace_lens.project import suppression_fix
 from inplace_lens.sources import Loader, Source
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from lsprotocol import types
 
 from inplace_lens.fixes import Edit, Fix
-from inplace_lens.lsp.documents import Buffer, Documents, try_load
-from inplace_lens.lsp.positions import position_of
+from inplace_lens.lsp.workspace.documents import Buffer, Documents, try_load
+from inplace_lens.lsp.workspace.positions import position_of
 
 
 def workspace_edit(fixes: Iterable[Fix], documents: Documents, versioned: bool) -> types.WorkspaceEdit | None:

@@ -7,8 +7,8 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 
 from inplace_lens.findings import Location, Report
-from inplace_lens.lsp.documents import try_load
-from inplace_lens.lsp.paths import common_length, path_parts, real_path
+from inplace_lens.lsp.workspace.documents import try_load
+from inplace_lens.lsp.workspace.paths import common_length, path_parts, real_path
 from inplace_lens.sources import Loader
 
 

@@ -10,11 +10,11 @@ from pygls.exceptions import JsonRpcException
 
 from inplace_lens.findings import Severity, UserError
 from inplace_lens.fixes import Fix, Verdict
-from inplace_lens.lsp.board import Shown
-from inplace_lens.lsp.edits import workspace_edit
-from inplace_lens.lsp.proving import PROVE_FIXES, launch_for, launch_name
+from inplace_lens.lsp.features.edits import workspace_edit
+from inplace_lens.lsp.features.proving import PROVE_FIXES, launch_for, launch_name
 from inplace_lens.lsp.session import Session
 from inplace_lens.lsp.suggestions import Offer
+from inplace_lens.lsp.tracking.board import Shown
 
 QUICK_FIX = types.CodeActionKind.QuickFix.value
 FIX_ALL = "source.fixAll.inplaceLens"

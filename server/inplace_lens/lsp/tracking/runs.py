@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from inplace_lens.findings import Finding, Launch, Location, Report
-from inplace_lens.lsp.documents import try_load
-from inplace_lens.lsp.paths import real_path
-from inplace_lens.lsp.tracking import Tracked, at_line, map_locations, rename_paths
+from inplace_lens.lsp.tracking.tracked import Tracked, at_line, map_locations, rename_paths
+from inplace_lens.lsp.workspace.documents import try_load
+from inplace_lens.lsp.workspace.paths import real_path
 from inplace_lens.sources import Loader, Source, read_source
 
 # Enough for the saves made while a long run goes on.

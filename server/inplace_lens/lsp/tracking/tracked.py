@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from inplace_lens.findings import Finding, Frame, Launch, Location
-from inplace_lens.lsp.documents import try_load
-from inplace_lens.lsp.line_map import line_map
+from inplace_lens.lsp.tracking.line_map import line_map
+from inplace_lens.lsp.workspace.documents import try_load
 from inplace_lens.sources import Loader, Source
 
 

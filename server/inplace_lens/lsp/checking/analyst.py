@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from inplace_lens.analysis import Analyzer
 from inplace_lens.findings import Finding
-from inplace_lens.lsp.documents import Document, disk_stamp
-from inplace_lens.lsp.paths import real_path
-from inplace_lens.lsp.tracking import Tracked, rename_paths
+from inplace_lens.lsp.tracking.tracked import Tracked, rename_paths
+from inplace_lens.lsp.workspace.documents import Document, disk_stamp
+from inplace_lens.lsp.workspace.paths import real_path
 from inplace_lens.sources import Source, SourceError, read_source
 
 # A syntax tree takes about 30 bytes for each character of its source.

@@ -14,16 +14,16 @@ from lsprotocol import types
 from inplace_lens import __version__
 from inplace_lens.findings import Finding, Report, UserError
 from inplace_lens.findings.codec import encode
-from inplace_lens.lsp.board import Shown
-from inplace_lens.lsp.importers import workspace_files
-from inplace_lens.lsp.path_mapping import map_paths
-from inplace_lens.lsp.paths import uri_to_path
+from inplace_lens.lsp.checking.importers import workspace_files
+from inplace_lens.lsp.features.proving import PROVE_FIXES, Prover, launch_for
 from inplace_lens.lsp.protocol import invalid_params
-from inplace_lens.lsp.proving import PROVE_FIXES, Prover, launch_for
-from inplace_lens.lsp.runs import Run
 from inplace_lens.lsp.session import Session
 from inplace_lens.lsp.threads import Lane, spawn, unfinished
-from inplace_lens.lsp.tracking import rename_paths
+from inplace_lens.lsp.tracking.board import Shown
+from inplace_lens.lsp.tracking.path_mapping import map_paths
+from inplace_lens.lsp.tracking.runs import Run
+from inplace_lens.lsp.tracking.tracked import rename_paths
+from inplace_lens.lsp.workspace.paths import uri_to_path
 
 CLEAR_RUN = "inplaceLens.server.clearRun"
 

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from inplace_lens.findings import UserError
-from inplace_lens.lsp.paths import common_length, real_path
+from inplace_lens.lsp.workspace.paths import common_length, real_path
 from inplace_lens.project import iter_files
 from inplace_lens.sources import read_source
 

@@ -44,12 +44,15 @@ class Schedule:
         if waiting is None or priority <= waiting.priority:
             self._waiting[path] = Job(path, priority, time.monotonic() + delay)
         if running is not None and (running.path == path or priority < running.priority):
-            running.cancelled.set()
+            self.interrupt()
         self._changed.set()
 
     def drop(self, path: str) -> None:
         self._waiting.pop(path, None)
-        if self._running is not None and self._running.path == path:
+        self._changed.set()
+
+    def interrupt(self) -> None:
+        if self._running is not None:
             self._running.cancelled.set()
 
     async def start_next(self) -> Job:

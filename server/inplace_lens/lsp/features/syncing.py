@@ -7,8 +7,8 @@ import os
 from lsprotocol import types
 
 from inplace_lens.lsp.session import Session
-from inplace_lens.lsp.settings import SECTION
 from inplace_lens.lsp.threads import spawn
+from inplace_lens.lsp.workspace.settings import SECTION, Values
 from inplace_lens.project.discovery import SUFFIXES
 
 CONFIGURATION_FILES = ("pyproject.toml", ".gitignore")
@@ -85,20 +85,26 @@ class Syncing:
     def settings_changed(self, params: types.DidChangeConfigurationParams) -> None:
         settings = self._session.settings
         if isinstance(params.settings, dict) and SECTION in params.settings:
-            settings.window = settings.parse(params.settings[SECTION])
-        spawn(self._pull_settings(changed=True))
+            self._adopt(settings.parse(params.settings[SECTION]), settings.by_folder)
+        spawn(self._pull_settings())
 
-    async def _pull_settings(self, changed: bool = False) -> None:
-        session, settings = self._session, self._session.settings
-        roots, before = session.folders.roots, [settings.of(root) for root in session.folders.roots]
-        if roots and session.client_can("workspace.configuration"):
-            items = [types.ConfigurationItem(session.folders.uris[root], SECTION) for root in roots]
-            _, sections = await session.ask(
-                session.server.workspace_configuration_async(types.ConfigurationParams(items))
-            )
-            answers = zip(roots, sections or (), strict=False)
-            settings.by_folder = {root: settings.parse(section) for root, section in answers if section}
-        if changed or before != [settings.of(root) for root in roots]:
+    async def _pull_settings(self) -> None:
+        session, settings, folders = self._session, self._session.settings, dict(self._session.folders.uris)
+        if folders and session.client_can("workspace.configuration"):
+            question = types.ConfigurationParams([types.ConfigurationItem(uri, SECTION) for uri in folders.values()])
+            _, sections = await session.ask(session.server.workspace_configuration_async(question))
+            answers = zip(folders, sections or (), strict=False)
+            self._adopt(settings.window, {root: settings.parse(section) for root, section in answers if section})
+
+    def _adopt(self, window: Values, by_folder: dict[str, Values]) -> None:
+        settings = self._session.settings
+        if (window, by_folder) == (settings.window, settings.by_folder):
+            return
+        places = ["", *self._session.folders.roots]
+        enabled = [settings.of(place).enable for place in places]
+        settings.window, settings.by_folder = window, by_folder
+        # The other settings only filter what has been found.
+        if enabled != [settings.of(place).enable for place in places]:
             self._checker.restart()
-            session.publish()
-            session.refresh_labels()
+        self._session.publish()
+        self._session.refresh_labels()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from inplace_lens.findings import Kind, UserError
-from inplace_lens.lsp.paths import Folders
+from inplace_lens.lsp.workspace.paths import Folders
 from inplace_lens.project import Configuration, configuration_for
 
 SECTION = "inplaceLens"

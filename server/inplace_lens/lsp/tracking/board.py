@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from inplace_lens.analysis import merge_findings
 from inplace_lens.findings import Finding, Location
-from inplace_lens.lsp.tracking import Tracked
+from inplace_lens.lsp.tracking.tracked import Tracked
 from inplace_lens.project import Configuration, visible_findings
 from inplace_lens.sources import Loader
 

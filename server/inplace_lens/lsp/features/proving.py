@@ -13,10 +13,10 @@ from lsprotocol import types
 
 from inplace_lens.findings import Finding, Launch, UserError
 from inplace_lens.fixes import Fix, Verdict
-from inplace_lens.lsp.board import Shown
-from inplace_lens.lsp.paths import path_parts
 from inplace_lens.lsp.session import Session
 from inplace_lens.lsp.threads import Lane
+from inplace_lens.lsp.tracking.board import Shown
+from inplace_lens.lsp.workspace.paths import path_parts
 from inplace_lens.sources import Loader
 
 PROVE_FIXES = "inplaceLens.server.proveFixes"

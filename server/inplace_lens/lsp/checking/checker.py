@@ -8,13 +8,13 @@ import time
 from collections.abc import Callable, Collection
 
 from inplace_lens.analysis import Cancelled
-from inplace_lens.lsp.analyst import Analyst, Prediction
-from inplace_lens.lsp.documents import Documents, try_load
-from inplace_lens.lsp.importers import ImportIndex
-from inplace_lens.lsp.paths import Folders
-from inplace_lens.lsp.schedule import Job, Priority, Schedule
+from inplace_lens.lsp.checking.analyst import Analyst, Prediction
+from inplace_lens.lsp.checking.importers import ImportIndex
+from inplace_lens.lsp.checking.schedule import Job, Priority, Schedule
 from inplace_lens.lsp.threads import Lane, spawn
-from inplace_lens.lsp.tracking import Tracked
+from inplace_lens.lsp.tracking.tracked import Tracked
+from inplace_lens.lsp.workspace.documents import Documents, try_load
+from inplace_lens.lsp.workspace.paths import Folders
 from inplace_lens.sources import SourceError
 
 DEBOUNCE_SECONDS = 0.15
@@ -60,14 +60,14 @@ class Checker:
         self._importers.pop(path, None)
         self.schedule.drop(path)
         self._follow_importers()
-        self._refresh_dependents(path)
+        self._reread(path)
         self._finished.set()
 
     def changed_on_disk(self, paths: Collection[str], appeared: Collection[str]) -> None:
         self._appeared.update(appeared)
         for path in paths:
             if path not in self._documents.open:
-                self._refresh_dependents(path)
+                self._reread(path)
         if appeared:
             # A new file may be the one that an import was missing.
             for path in self._documents.open:
@@ -75,12 +75,11 @@ class Checker:
         spawn(self._update_index([path for path in paths if self._folders.root_of(path) and self._wanted(path)]))
 
     def restart(self) -> None:
-        """After a change of folders or configuration."""
-        self._analyst, self._index, self._importers = Analyst(self._folders.roots), None, {}
-        for path in self._documents.open:
-            self.opened(path)
-        for path in self.predictions.keys() - self._documents.open.keys():
-            self.schedule.add(path, Priority.IMPORTER)
+        """After a change in which files there are, or which are to be analysed."""
+        self._analyst, self._index = Analyst(self._folders.roots), None
+        for path in (*self._documents.open, *self.predictions):
+            self.schedule.add(path, Priority.OPENED if path in self._documents.open else Priority.IMPORTER)
+        self._find_importers(list(self._importers))
 
     def is_pending(self, path: str) -> bool:
         return self.schedule.priority_of(path) in (Priority.EDITED, Priority.OPENED)
@@ -144,6 +143,13 @@ class Checker:
     def _is_needed(self, path: str) -> bool:
         return path in self._documents.open or any(path in importers for importers in self._importers.values())
 
+    def _reread(self, path: str) -> None:
+        """The disk has a new text for the file, and the analysis in progress may have read the old one."""
+        self.schedule.interrupt()
+        self._refresh_dependents(path)
+        if path in self.predictions and not self.predictions[path].digests:
+            self.schedule.add(path, Priority.IMPORTER)
+
     def _refresh_dependents(self, path: str) -> None:
         dependents = {entry: result for entry, result in self.predictions.items() if path in result.digests}
         source = try_load(self._documents.load, path) if dependents else None
@@ -161,9 +167,10 @@ class Checker:
 
     async def _ask_index(self) -> None:
         try:
-            if (index := self._index) is None:
-                index = self._index = ImportIndex()
-                await self._index_lane.run(index.build, self._folders.roots)
+            # A restart during the build discards it.
+            while (index := self._index) is None:
+                self._index = ImportIndex()
+                await self._index_lane.run(self._index.build, self._folders.roots)
         finally:
             paths, self._unindexed = self._unindexed, set()
         found = await self._index_lane.run(index.importers, paths)

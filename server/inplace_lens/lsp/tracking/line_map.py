@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from inplace_lens.lsp.paths import common_length
+from inplace_lens.lsp.workspace.paths import common_length
 from inplace_lens.sources import Source
 
 _HEADER = re.compile(r"\s*(?:class|def|async def)\b")

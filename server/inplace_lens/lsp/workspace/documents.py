@@ -10,8 +10,8 @@ from urllib.parse import quote, unquote
 
 from lsprotocol import types
 
-from inplace_lens.lsp.paths import Folders, path_parts, real_path, uri_to_path
-from inplace_lens.lsp.positions import apply_change
+from inplace_lens.lsp.workspace.paths import Folders, path_parts, real_path, uri_to_path
+from inplace_lens.lsp.workspace.positions import apply_change
 from inplace_lens.sources import Loader, Source, SourceError, notebook_source, read_source
 
 _BOM = "\ufeff"
@@ -56,7 +56,8 @@ class Document:
 
     @property
     def is_file(self) -> bool:
-        return uri_to_path(self.uri) is not None
+        """False where `path` is made up."""
+        return real_path(uri_to_path(self.uri) or "") == self.path
 
 
 class Documents:
@@ -136,7 +137,12 @@ class Documents:
         return path
 
     def _put(self, uri: str, buffers: Mapping[int | None, Buffer]) -> str:
-        path = self._paths[unquote(uri)] = self._paths.get(unquote(uri)) or self._path_for(uri)
+        if (path := self._paths.get(unquote(uri))) is None:
+            path = self._path_for(uri)
+            if path in self.open:
+                # The file is open under another name too, through a link, and each buffer has its own edits.
+                path = _made_up_path(os.path.dirname(path), uri)
+            self._paths[unquote(uri)] = path
         self.open = {**self.open, path: Document(path, uri, buffers)}
         return path
 
@@ -144,8 +150,11 @@ class Documents:
         if (path := uri_to_path(uri)) is not None:
             return real_path(path)
         # An untitled buffer stands in the first root, so that its imports and configuration resolve.
-        folder = next(iter(self._folders.roots), os.path.abspath(os.sep))
-        return os.path.join(folder, quote(uri, safe="")[-200:])
+        return _made_up_path(next(iter(self._folders.roots), os.path.abspath(os.sep)), uri)
+
+
+def _made_up_path(folder: str, uri: str) -> str:
+    return os.path.join(folder, quote(uri, safe="")[-200:])
 
 
 def _cell_buffer(cell: types.NotebookCell, buffers: Mapping[str, Buffer]) -> Buffer:

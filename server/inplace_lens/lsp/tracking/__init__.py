@@ -1,0 +1,1 @@
+"""Findings that stay on their lines as the code changes."""
