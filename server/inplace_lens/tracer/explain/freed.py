@@ -1,0 +1,75 @@
+"""`freed-graph`: backward reached a node whose saved tensors an earlier backward had released."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from inplace_lens.findings import Finding, Kind, Severity
+from inplace_lens.tracer.explain.carried import carrying_line
+from inplace_lens.tracer.explain.graph import Graph
+from inplace_lens.tracer.explain.locations import locate
+from inplace_lens.tracer.explain.naming import called_name, node_name
+from inplace_lens.tracer.explain.slots import FREED, saved_in
+from inplace_lens.tracer.internals import Node, sequence_of
+from inplace_lens.tracer.recording.passes import BackwardPass, Passes
+from inplace_lens.tracer.recording.stamps import RAN_IN
+
+_WHY = "a backward pass frees the tensors that its graph saved, so each forward pass serves one backward"
+
+
+def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[Finding]:
+    finding = Finding(
+        Kind.FREED_GRAPH,
+        Severity.ERROR,
+        "an earlier backward freed a graph that this one goes through again",
+        cause=None,
+        backward=locate(backward.stack, "goes through that graph again"),
+        operation="backward",
+        notes=(_WHY,),
+    )
+    node, suspects = _freed_earlier(graph, passes)
+    if node is None:
+        return [finding]
+    stamp = graph.stamp(node)
+    if stamp is not None:
+        saver = called_name(stamp[2]) or f"`{node_name(node)}`"
+        finding = replace(finding, saved=locate(stamp[2], f"{saver} kept tensors for a single backward"))
+    origin = carrying_line(graph, node, suspects[0].time) if suspects else None
+    if origin is not None:
+        advice = "`retain_graph=True` would only hide this: detach the carried value, or compute it anew each time"
+        finding = replace(finding, origin=origin, notes=(_WHY, advice))
+    finding = replace(finding, graph_path=graph.steps_to(node))
+    if len(suspects) == 1:
+        message = "this backward frees a graph that a later backward goes through again"
+        return [replace(finding, message=message, cause=locate(suspects[0].stack, "freed the graph's saved tensors"))]
+    if finding.saved is not None and finding.backward is not None:
+        finding = replace(finding, between=(finding.saved, finding.backward))
+    return [finding]
+
+
+def _freed_earlier(graph: Graph, passes: Passes) -> tuple[Node | None, list[BackwardPass]]:
+    """A node that was not freed by the failing pass itself, and the passes that may have freed it."""
+    freed = sorted((node for node in graph.executed if _is_freed(node, graph)), key=sequence_of, reverse=True)
+    for node in freed:
+        earlier = node.metadata.get(RAN_IN)
+        if earlier is not None and not earlier.retains:
+            return node, [earlier]
+    if not freed:
+        return None, []
+    # The failing pass got no further than the node that raised, so the oldest was freed before.
+    stamp = graph.stamp(freed[-1])
+    suspects = passes.unmarked_after(stamp[0].time if stamp else -1)
+    if len(suspects) == 1:
+        older = (node for node in freed if (made := graph.stamp(node)) and made[0].time < suspects[0].time)
+        return next(older, freed[-1]), suspects
+    return freed[-1], suspects
+
+
+def _is_freed(node: Node, graph: Graph) -> bool:
+    stamp = graph.stamp(node)
+    if type(node).__name__ == "CopySlices" or (stamp and stamp[0].hooked):
+        # Neither shows its tensors, but a pass that does not retain releases them all the same.
+        earlier = node.metadata.get(RAN_IN)
+        if earlier is not None and not earlier.retains:
+            return True
+    return any(FREED in saved.refusal for saved in saved_in(node, hooked=bool(stamp and stamp[0].hooked)))

@@ -1,0 +1,171 @@
+"""The user's own names for tensors and operations, from the source and from the live frames."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from torch import Tensor, nn
+
+from inplace_lens.tracer import internals
+from inplace_lens.tracer.explain.locations import blamed_call, library_calls
+from inplace_lens.tracer.explain.syntax import short_text, spot_of, targets_of
+from inplace_lens.tracer.recording.files import TORCH, is_user_file
+from inplace_lens.tracer.recording.stacks import Stack, user_frame
+from inplace_lens.tracer.recording.storages import StorageRecord, WritingCall, record_of
+
+_MOST_OBJECTS = 20_000
+_MOST_ITEMS = 64
+
+
+def _is_in_place_name(name: str) -> bool:
+    return name.endswith("_") and not name.endswith("__")
+
+
+def operation_of(call: WritingCall) -> str:
+    """The operation as the user would name it: the library function they called, where that is the well-known one."""
+    for code, _ in library_calls(call.stack):
+        if code.co_name == "load_state_dict":
+            return "load_state_dict"
+        if code.co_name == "step" and "optim" in code.co_filename:
+            return "optimizer.step"
+    return call.operation
+
+
+def is_direct(stack: Stack) -> bool:
+    """Whether the user's line made this call itself, or through a thin wrapper of torch's."""
+    calls = library_calls(stack)
+    return len(calls) <= 4 and all(code.co_filename.startswith(TORCH) for code, _ in calls)
+
+
+def written_name(call: WritingCall) -> str | None:
+    """The expression that the line writes, if the line shows it."""
+    spot = spot_of(blamed_call(call.stack))
+    if spot is None or not is_direct(call.stack) or operation_of(call) in ("optimizer.step", "load_state_dict"):
+        return None
+    if isinstance(spot.node, ast.stmt) or call.whole_statement:
+        # Without columns, the name is known only if the statement holds a single write.
+        names = {name for node in ast.walk(spot.statement) if (name := short_text(_written_by(node, None)))}
+        own = short_text(_written_by(spot.statement, None))
+        return own or (names.pop() if len(names) == 1 else None)
+    return short_text(_written_by(spot.node, call))
+
+
+def _written_by(node: ast.AST, call: WritingCall | None) -> ast.expr | None:
+    if isinstance(node, ast.AugAssign):
+        return node.target
+    if isinstance(node, (ast.Subscript, ast.Attribute)) and isinstance(node.ctx, ast.Store):
+        return node.value if isinstance(node, ast.Subscript) or node.attr == "data" else None
+    if not isinstance(node, ast.Call):
+        return None
+    keywords = {keyword.arg: keyword.value for keyword in node.keywords}
+    if "out" in keywords:
+        return keywords["out"]
+    function = node.func
+    if isinstance(function, ast.Attribute) and _is_in_place_name(function.attr):
+        if ast.unparse(function.value).split(".")[0] not in ("torch", "F", "nn", "init"):
+            return _written_by(function.value, None) or function.value
+        return node.args[0] if node.args else None
+    module_depth = sum(code.co_name == "forward" for code, _ in library_calls(call.stack)) if call else 0
+    takes_argument = call is not None and call.operation not in ("embedding", "embedding_bag", "batch_norm", "backward")
+    if "inplace" in keywords or (takes_argument and module_depth <= 1 and call and call.occurrence):
+        return node.args[0] if node.args else None
+    return None
+
+
+def called_name(stack: Stack) -> str | None:
+    """What the user's line calls: "`self.cell` (GRUCell)", or "`a * b`" for an operator."""
+    spot = spot_of(blamed_call(stack))
+    node = spot.node if spot else None
+    text = short_text(node.func if isinstance(node, ast.Call) else node if isinstance(node, ast.expr) else None)
+    if text is None:
+        return None
+    for code, _ in library_calls(stack):
+        owner, _, method = getattr(code, "co_qualname", "").rpartition(".")
+        if method == "forward" and owner:
+            return f"`{text}` ({owner.lstrip('_')})"
+    return f"`{text}`"
+
+
+def assigned_name(stack: Stack) -> str | None:
+    """The variable that gets the call's result as it is."""
+    spot = spot_of(blamed_call(stack))
+    if spot is None or getattr(spot.statement, "value", None) is not spot.node or not is_direct(stack):
+        return None
+    targets = targets_of(spot.statement)
+    return short_text(targets[0]) if len(targets) == 1 else None
+
+
+def mentions(stack: Stack, name: str) -> bool:
+    """Whether `name` is itself an operand of the call."""
+    spot = spot_of(blamed_call(stack))
+    if spot is None or isinstance(spot.node, ast.stmt):
+        return False
+    operands = list(ast.iter_child_nodes(spot.node))
+    if isinstance(spot.node, ast.Call) and isinstance(spot.node.func, ast.Attribute):
+        operands.append(spot.node.func.value)
+    return any(isinstance(operand, ast.expr) and ast.unparse(operand) == name for operand in operands)
+
+
+def node_name(node: internals.Node) -> str:
+    return re.sub(r"Backward\d*$", "", type(node).__name__) or type(node).__name__
+
+
+def describe(tensor: Tensor) -> str:
+    return f"{str(tensor.dtype).removeprefix('torch.')} {list(shape_of(tensor) or ())}"
+
+
+def shape_of(tensor: Tensor) -> tuple[int, ...] | None:
+    return None if tensor.is_nested else tuple(int(size) for size in tensor.shape)
+
+
+def find_live(record: StorageRecord | None) -> tuple[str, Tensor] | None:
+    """The shortest way from a live variable to a tensor on this storage. No property or other user code is run."""
+    level = list(_live_variables())
+    seen: set[int] = set()
+    found = []
+    for _ in range(8):
+        following = []
+        for name, value in level:
+            if isinstance(value, Tensor):
+                if record is not None and record_of(value) is record:
+                    found.append((name, value))
+            elif id(value) not in seen and len(seen) < _MOST_OBJECTS:
+                seen.add(id(value))
+                following.extend(_members(name, value))
+        # A parameter's path in its module says more than a loop variable that happens to hold it.
+        if named := [entry for entry in found if "." in entry[0] or not isinstance(entry[1], nn.Parameter)]:
+            found = named
+            break
+        level = following
+    return min(found, key=lambda entry: internals.base_of(entry[1]) is not None, default=None)
+
+
+def _live_variables() -> Iterator[tuple[str, Any]]:
+    frame = user_frame()
+    while frame is not None:
+        if is_user_file[frame.f_code.co_filename]:
+            variables = {**frame.f_globals, **frame.f_locals}
+            yield from ((name, value) for name, value in variables.items() if not name.startswith("_"))
+        frame = frame.f_back
+
+
+def _members(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    kind = type(value)
+    if kind in (list, tuple):
+        yield from ((f"{name}[{index}]", item) for index, item in enumerate(value[:_MOST_ITEMS]))
+    elif kind is dict:
+        items = itertools.islice(value.items(), _MOST_ITEMS)
+        yield from ((f"{name}[{key!r}]", item) for key, item in items if type(key) in (str, int))
+    elif issubclass(kind, nn.Module):
+        attributes = vars(value)
+        for table in ("_parameters", "_buffers", "_modules"):
+            for key, item in attributes.get(table, {}).items():
+                yield (f"{name}[{key}]" if key.isdigit() else f"{name}.{key}"), item
+        yield from ((f"{name}.{key}", item) for key, item in attributes.items() if not key.startswith("_"))
+    elif kind.__dictoffset__ and not kind.__module__.startswith(("builtins", "torch", "inplace_lens", "_pytest")):
+        attributes = object.__getattribute__(value, "__dict__")
+        yield from ((f"{name}.{key}", item) for key, item in attributes.items() if not str(key).startswith("_"))

@@ -1,0 +1,75 @@
+"""Where a saved tensor's storage was made and viewed, for the tensor's story."""
+
+from __future__ import annotations
+
+from torch import Tensor
+
+from inplace_lens.findings import Location
+from inplace_lens.tracer import internals
+from inplace_lens.tracer.explain.graph import Graph
+from inplace_lens.tracer.explain.locations import locate
+from inplace_lens.tracer.explain.naming import node_name
+from inplace_lens.tracer.explain.slots import Saved
+from inplace_lens.tracer.internals import Node
+from inplace_lens.tracer.recording.stacks import Stack
+from inplace_lens.tracer.recording.stamps import STAMP, WRITE_STAMP
+from inplace_lens.tracer.recording.storages import StorageRecord, record_of
+
+_VIEW_NODES = frozenset(
+    "Alias AsStrided Diagonal Expand Permute ReshapeAlias Select Slice Split SplitWithSizes Squeeze T Transpose "  # noqa: SIM905
+    "Unbind Unfold Unsqueeze View".split()
+)
+
+
+def provenance(
+    saved: Saved, record: StorageRecord | None, graph: Graph
+) -> tuple[Location | None, tuple[Location, ...]]:
+    if record is None:
+        return None, ()
+    history = _write_history(saved, record)
+    made = record.made or (_stack_of(history[-1]) if history and WRITE_STAMP not in history[-1].metadata else None)
+    views = _views(saved, record, history, graph)
+    return made and locate(made, with_stack=False), tuple(locate(stack, with_stack=False) for stack in views)
+
+
+def _stack_of(node: Node) -> Stack | None:
+    stamp = node.metadata.get(STAMP)
+    return stamp[2] if stamp else None
+
+
+def _first_input(node: Node) -> Node | None:
+    return node.next_functions[0][0] if node.next_functions else None
+
+
+def _write_history(saved: Saved, record: StorageRecord) -> list[Node]:
+    """The nodes that the storage's base has had, newest first: one for each write, then the one that made it."""
+    node = saved.node if saved.slot.startswith("result") else None
+    if node is None and saved.tensor is not None:
+        base = internals.base_of(saved.tensor)
+        node = (saved.tensor if base is None else base).grad_fn
+    history = []
+    while node is not None:
+        history.append(node)
+        write_stamp = node.metadata.get(WRITE_STAMP)
+        node = _first_input(node) if write_stamp and write_stamp.record is record else None
+    return history
+
+
+def _views(saved: Saved, record: StorageRecord, history: list[Node], graph: Graph) -> list[Stack]:
+    """The view operations, outside the saving call, that lead from this storage to one of the call's inputs."""
+    own, bases = graph.stamp(saved.node), set(history)
+    pending, seen = [saved.node], set()
+    while pending:
+        for child, _ in pending.pop().next_functions:
+            stacks, node = [], child
+            while node is not None and node not in bases and node_name(node) in _VIEW_NODES:
+                if (stamp := graph.stamp(node)) is not None and stamp is not own:
+                    stacks.append(stamp[2])
+                node = _first_input(node)
+            leaf = getattr(node, "variable", None)
+            if stacks and (node in bases or (isinstance(leaf, Tensor) and record_of(leaf) is record)):
+                return stacks[::-1]
+            if child is not None and child not in seen and own is not None and graph.stamp(child) is own:
+                seen.add(child)
+                pending.append(child)
+    return []

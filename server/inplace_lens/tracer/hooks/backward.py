@@ -1,0 +1,96 @@
+"""Wraps the autograd engine: every backward and `grad` passes here, nested ones too."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+
+from inplace_lens.findings import Finding
+from inplace_lens.tracer import internals
+from inplace_lens.tracer.explain.backward import explain_backward_error, explain_compile_error
+from inplace_lens.tracer.explain.graph import Graph
+from inplace_lens.tracer.explain.untracked import find_untracked_writes
+from inplace_lens.tracer.patches import Function
+from inplace_lens.tracer.recording.mode import hide_tracer_frames
+from inplace_lens.tracer.recording.passes import BackwardPass, Passes
+from inplace_lens.tracer.recording.stacks import here
+from inplace_lens.tracer.recording.stamps import RAN_IN
+from inplace_lens.tracer.recording.timeline import timeline
+from inplace_lens.tracer.recording.writes import OpenWrite
+from inplace_lens.tracer.session import Session
+
+
+class _Run:
+    """Our side of one call of the engine."""
+
+    def __init__(self, session: Session, passes: Passes, roots: Any, args: Any, kwargs: dict[str, Any]) -> None:
+        self._session, self._passes = session, passes
+        retains = bool(args[1] if len(args) > 1 else kwargs.get("keep_graph"))
+        self._graph = Graph(roots, args[3] if len(args) > 3 else kwargs.get("inputs"))
+        self._pass: BackwardPass = passes.begin(here(), retains, nested=internals.graph_task() != -1)
+        self._gradients: OpenWrite | None = None
+        if self._pass.marks_nodes and kwargs.get("accumulate_grad"):
+            self._gradients = session.writes.begin("backward", self._pass.stack, self._grads(), may_write=True)
+
+    def _grads(self) -> list[Tensor]:
+        leaves = (getattr(node, "variable", None) for node in self._graph.nodes)
+        return [leaf.grad for leaf in leaves if isinstance(leaf, Tensor) and leaf.grad is not None]
+
+    def silent_writes(self) -> list[Finding]:
+        session = self._session
+        suspect = timeline.has_graph_older_than(timeline.last_suspect)
+        findings = find_untracked_writes(self._graph, self._pass, session.blamed) if suspect else []
+        return findings + session.watches.unexplained_changes(self._graph, self._pass)
+
+    def explain(self, message: str) -> list[Finding]:
+        session = self._session
+        return explain_backward_error(message, self._graph, self._pass, self._passes, session.lineage, session.thorough)
+
+    def finish(self) -> None:
+        session = self._session
+        if self._gradients is not None:
+            session.writes.finish(self._gradients)
+        if self._pass.marks_nodes:
+            for node in self._graph.executed:
+                node.metadata[RAN_IN] = self._pass
+        if not self._pass.retains:
+            session.watches.release(self._graph)
+        self._passes.finish(self._pass)
+        session.writes.snapshots.release_old()
+
+
+def install(session: Session) -> None:
+    passes, mode = Passes(), session.mode
+
+    def traced(engine: Function) -> Function:
+        def run_backward(roots: Any, *args: Any, **kwargs: Any) -> Any:
+            if is_dynamo_compiling() or not session.active:
+                return engine(roots, *args, **kwargs)
+            compiling = session.shielded(internals.is_being_compiled)
+            run = None if compiling else session.shielded(_Run, session, passes, roots, args, kwargs)
+            if run is not None:
+                session.found(session.shielded(run.silent_writes) or ())
+            # torch takes the mode off while it handles `backward`, which would hide hooks and recomputation.
+            enters = run is not None and not mode.is_on()
+            if enters:
+                mode.switch_on()
+            try:
+                result = engine(roots, *args, **kwargs)
+            except BaseException as error:
+                if isinstance(error, RuntimeError):
+                    message = str(error)
+                    session.failed(error, lambda: run.explain(message) if run else explain_compile_error(message))
+                hide_tracer_frames(error)
+                raise
+            finally:
+                if enters:
+                    mode.switch_off()
+            if run is not None:
+                session.shielded(run.finish)
+            return result
+
+        return run_backward
+
+    session.patches.wrap(*internals.patch_point("engine"), traced)

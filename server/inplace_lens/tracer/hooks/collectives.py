@@ -1,0 +1,73 @@
+"""Collectives write their output in native code and leave its version alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.compiler import is_dynamo_compiling
+
+from inplace_lens.tracer import internals
+from inplace_lens.tracer.patches import Function
+from inplace_lens.tracer.recording.mode import hide_tracer_frames
+from inplace_lens.tracer.recording.stacks import here
+from inplace_lens.tracer.recording.storages import tensors_in
+from inplace_lens.tracer.recording.writes import OpenWrite
+from inplace_lens.tracer.session import Session
+
+# The methods of a process group whose first argument is written, by the name that users know them under.
+_METHODS = {
+    "all_reduce": "allreduce allreduce_coalesced",
+    "all_gather": "allgather allgather_coalesced _allgather_base allgather_into_tensor_coalesced all_gather_single "
+    "all_gather_single_coalesced",
+    "all_to_all": "alltoall alltoall_base all_to_all_single",
+    "reduce_scatter": "reduce_scatter _reduce_scatter_base reduce_scatter_tensor_coalesced reduce_scatter_single "
+    "reduce_scatter_single_coalesced",
+    "broadcast": "broadcast",
+    "gather": "gather",
+    "recv": "recv recv_anysource",
+    "reduce": "reduce",
+    "scatter": "scatter",
+}
+# These gather the same parameters into the same memory again and again.
+_SHARDING_PACKAGES = ("fsdp", "deepspeed", "fairscale")
+
+
+def install(session: Session) -> None:
+    if not torch.distributed.is_available():
+        return
+
+    def logging(operation: str) -> Callable[[Function], Function]:
+        def wrap(original: Function) -> Function:
+            def collective(*args: Any, **kwargs: Any) -> Any:
+                if is_dynamo_compiling():
+                    return original(*args, **kwargs)
+                opened = session.shielded(_begin, session, operation, args[1:2])
+                try:
+                    result = original(*args, **kwargs)
+                except BaseException as error:
+                    hide_tracer_frames(error)
+                    raise
+                if opened is not None:
+                    session.shielded(session.writes.finish, opened)
+                return result
+
+            return collective
+
+        return wrap
+
+    group = torch.distributed.ProcessGroup
+    for operation, methods in _METHODS.items():
+        for method in methods.split():
+            if hasattr(group, method):
+                session.patches.wrap(group, method, logging(operation))
+    session.patches.wrap(*internals.patch_point("buffer broadcast"), logging("broadcast"))
+
+
+def _begin(session: Session, operation: str, output: Any) -> OpenWrite | None:
+    stack = here()
+    folders = {folder for code, _ in stack[:8] for folder in code.co_filename.replace("\\", "/").split("/")[:-1]}
+    if not session.active or folders.intersection(_SHARDING_PACKAGES):
+        return None
+    return session.writes.begin(operation, stack, tensors_in(output), via="collective")

@@ -1,0 +1,92 @@
+"""A step of one of torch's own optimizers is logged as one write, with the mode off: it makes hundreds of calls."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+from torch.optim import Optimizer
+
+from inplace_lens.tracer import internals
+from inplace_lens.tracer.explain.refused import explain_refusal
+from inplace_lens.tracer.patches import Function
+from inplace_lens.tracer.recording.mode import hide_tracer_frames
+from inplace_lens.tracer.recording.stacks import capture
+from inplace_lens.tracer.recording.writes import OpenWrite
+from inplace_lens.tracer.session import Session
+
+STEP = "optimizer.step"
+
+
+def install(session: Session) -> None:
+    mode, wrapped = session.mode, set()
+
+    def is_innermost_mode() -> bool:
+        count = internals.mode_count()
+        return count > 0 and internals.mode_at(count - 1) is mode
+
+    def as_one_write(original: Function) -> Function:
+        def step(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
+            if is_dynamo_compiling():
+                return original(self, *args, **kwargs)
+            opened = session.shielded(_begin, session, self, args, kwargs) if is_innermost_mode() else None
+            if opened is not None:
+                internals.pop_mode()
+            try:
+                return original(self, *args, **kwargs)
+            except BaseException as error:
+                if opened is not None and isinstance(error, RuntimeError):
+                    session.failed(error, lambda message=str(error): explain_refusal(message, STEP, (), {}, opened))  # type: ignore[misc]
+                hide_tracer_frames(error)
+                raise
+            finally:
+                if opened is not None:
+                    internals.push_mode(mode)
+                    session.shielded(session.writes.finish, opened)
+
+        return step
+
+    def wrap_class(cls: type) -> None:
+        if cls not in wrapped and cls.__module__.startswith("torch.optim.") and "step" in vars(cls):
+            wrapped.add(cls)
+            session.patches.wrap(cls, "step", as_one_write)
+
+    def then_wrap(set_up: Function) -> Function:
+        def prepare(self: Optimizer) -> None:
+            set_up(self)
+            if session.active and not is_dynamo_compiling():
+                session.lineage.optimizers.add(self)
+                wrap_class(type(self))
+
+        return prepare
+
+    # torch wraps each class's `step` when the first instance is built, and ours must go outside that.
+    session.patches.wrap(*internals.patch_point("optimizer set-up"), then_wrap)
+    for cls in _subclasses(Optimizer):
+        if getattr(cls.step, "hooked", False):
+            wrap_class(cls)
+
+
+def _subclasses(cls: type[Optimizer]) -> Iterator[type[Optimizer]]:
+    for subclass in cls.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
+
+
+def _begin(session: Session, optimizer: Optimizer, args: Any, kwargs: dict[str, Any]) -> OpenWrite | None:
+    """None when the step runs the user's code, or builds a graph: it must then be seen call by call."""
+    has_closure = any(value is not None for value in (*args, *kwargs.values()))
+    if has_closure or internals.has_step_hooks(optimizer) or optimizer.defaults.get("differentiable"):
+        return None
+    plain: list[Tensor] = []
+    fused: list[Tensor] = []
+    for group in optimizer.param_groups:
+        moves_unseen = group.get("fused") and (isinstance(group["lr"], Tensor) or group["lr"] != 0)
+        (fused if moves_unseen else plain).extend([p for p in group["params"] if p.grad is not None])
+    opened = session.writes.begin(STEP, capture(sys._getframe(1)), fused or plain, via="fused" if fused else None)
+    if fused:
+        session.writes.add_targets(opened, plain)
+    return opened

@@ -1,0 +1,164 @@
+"""Every private torch API that the tracer uses, under a name of our own."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from operator import attrgetter, methodcaller
+from types import CodeType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# An autograd node. torch's own class for it is only a protocol.
+Node = Any
+_torch: Any = torch
+
+
+class MissingApi(Exception):
+    """This torch lacks something that the tracer needs."""
+
+
+def _private(path: str) -> Any:
+    try:
+        return attrgetter(path)(torch)
+    except AttributeError:
+        raise MissingApi(f"torch {torch.__version__} has no torch.{path}") from None
+
+
+version_of: Callable[[Tensor], int] = attrgetter("_version")
+base_of: Callable[[Tensor], Tensor | None] = attrgetter("_base")
+address_of: Callable[[Tensor], int] = attrgetter("_cdata")
+sequence_of: Callable[[Node], int] = methodcaller("_sequence_nr")
+next_sequence: Callable[[], int] = _private("_C._autograd._get_sequence_nr")
+graph_task: Callable[[], int] = _private("_C._current_graph_task_id")
+
+unobserved = _private("_C.DisableTorchFunction")
+undispatched = _private("_C._DisableTorchDispatch")
+untransformed = _private("_C._DisableFuncTorch")
+push_mode: Callable[[object], None] = _private("_C._push_on_torch_function_stack")
+pop_mode: Callable[[], object] = _private("_C._pop_torch_function_stack")
+mode_count: Callable[[], int] = _private("_C._len_torch_function_stack")
+mode_at: Callable[[int], object] = _private("_C._get_function_stack_at")
+is_jit_tracing: Callable[[], bool] = _private("_C._is_tracing")
+_is_wrapper = _private("_C._functorch.is_functorch_wrapped_tensor")
+_unwrapped = _private("_C._functorch.get_unwrapped")
+_eval_frame = _private("_C._dynamo.eval_frame")
+
+# What the hooks replace, as (owner, attribute). Looked up late, so that a missing one costs only its feature.
+PATCH_POINTS = {
+    "engine": ("autograd", "_engine_run_backward"),
+    "custom function": ("autograd.function._SingleLevelFunction", "apply"),
+    "script function": ("_C.ScriptFunction", "__call__"),
+    "script method": ("_C.ScriptMethod", "__call__"),
+    "version bump": ("_C", "_increment_version"),
+    "saved hooks on": ("_C._autograd", "_push_saved_tensors_default_hooks"),
+    "saved hooks off": ("_C._autograd", "_pop_saved_tensors_default_hooks"),
+    "optimizer set-up": ("optim.Optimizer", "_patch_step_function"),
+    "buffer broadcast": ("distributed", "_broadcast_coalesced"),
+    "loader worker": ("utils.data._utils.worker", "_worker_loop"),
+}
+
+
+def patch_point(name: str) -> tuple[Any, str]:
+    owner, attribute = PATCH_POINTS[name]
+    _private(f"{owner}.{attribute}")
+    return _private(owner), attribute
+
+
+def engine_apply() -> Any:
+    """The unbound classmethod that runs a custom Function."""
+    return vars(_private("_C._FunctionBase"))["apply"]
+
+
+def unwrap(tensor: Tensor) -> Tensor:
+    """The plain tensor inside `torch.func`'s wrappers."""
+    while _is_wrapper(tensor):
+        tensor = _unwrapped(tensor)
+    return tensor
+
+
+def is_mutable_operator(function: object) -> bool:
+    """Whether `function` is one of `torch.ops` and can write an argument."""
+    if isinstance(function, _torch._ops.OpOverloadPacket):
+        return any(getattr(function, name)._schema.is_mutable for name in function.overloads())
+    return isinstance(function, _torch._ops.OpOverload) and function._schema.is_mutable
+
+
+def has_step_hooks(optimizer: Any) -> bool:
+    shared = vars(sys.modules[torch.optim.Optimizer.__module__])
+    return bool(
+        optimizer._optimizer_step_pre_hooks
+        or optimizer._optimizer_step_post_hooks
+        or shared["_global_optimizer_pre_hooks"]
+        or shared["_global_optimizer_post_hooks"]
+    )
+
+
+def is_being_compiled() -> bool:
+    """Whether the tensors at hand are the compiler's stand-ins."""
+    return _torch._guards.TracingContext.try_get() is not None
+
+
+def is_rewritten_by_dynamo(code: CodeType) -> bool:
+    utilities = sys.modules.get("torch._dynamo.utils")
+    return utilities is not None and code in utilities.orig_code_map
+
+
+def hide_from_dynamo(code: CodeType, with_callees: bool) -> None:
+    """Dynamo would otherwise compile our frames after a graph break, and that gives wrong numbers."""
+    if hasattr(_eval_frame, "set_code_exec_strategy"):
+        actions = _eval_frame._FrameAction
+        strategy = _eval_frame._FrameExecStrategy(actions.SKIP, actions.SKIP if with_callees else actions.DEFAULT)
+        _eval_frame.set_code_exec_strategy(code, strategy)
+    else:
+        _eval_frame.skip_code(code)
+
+
+@functools.cache
+def slot_names(node_type: type) -> tuple[str, ...]:
+    """The names under which nodes of this type keep tensors for backward."""
+    return tuple(name.removeprefix("_raw_saved_") for name in dir(node_type) if name.startswith("_raw_saved_"))
+
+
+def unpack_slot(node: Node, slot: str) -> Any:
+    """A tensor, a tuple of them or None. Raises what backward would raise, and runs any unpack hook."""
+    is_custom = isinstance(node, torch.autograd.function.BackwardCFunction)
+    return node.saved_tensors if is_custom else getattr(node, f"_saved_{slot}")
+
+
+def saved_value(node: Node, name: str) -> Any:
+    """A saved argument that is no tensor, such as `training`."""
+    return getattr(node, f"_saved_{name}", None)
+
+
+def _entries(node: Node, slot: str) -> list[Any]:
+    raw = getattr(node, f"_raw_saved_{slot}")
+    return [entry for entry in (raw if isinstance(raw, tuple) else (raw,)) if entry is not None]
+
+
+CAN_PEEK = hasattr(_private("_C._autograd.SavedTensor"), "data")
+
+
+def has_unpack_hook(node: Node, slot: str) -> bool:
+    return CAN_PEEK and any(entry.unpack_hook is not None for entry in _entries(node, slot))
+
+
+def peek_slot(node: Node, slot: str, refusal: str) -> Iterator[Tensor]:
+    """The tensors of a slot that `unpack_slot` refuses with `refusal`."""
+
+    def refuse(_: object) -> Tensor:
+        raise RuntimeError(refusal)
+
+    for entry in _entries(node, slot):
+        found: list[Any] = []
+        with contextlib.suppress(RuntimeError):
+            if CAN_PEEK:
+                found.append(entry.data)
+            else:
+                # A hook switches the version check off, so this one goes on refusing in its place.
+                entry.register_hooks(found.append, refuse)
+        yield from (tensor for tensor in found if isinstance(tensor, Tensor))

@@ -1,0 +1,109 @@
+"""Starting and stopping the one session that a process can have."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import sys
+import types
+from collections.abc import Collection, Iterator
+
+import torch
+
+from inplace_lens.findings import UserError
+from inplace_lens.tracer import internals
+from inplace_lens.tracer.hooks import FEATURES
+from inplace_lens.tracer.recording.mode import TracingMode
+from inplace_lens.tracer.selfcheck import failing_features
+from inplace_lens.tracer.session import Session
+from inplace_lens.tracer.versions import NEWEST_TESTED_TORCH, release_of, unsupported_torch
+
+_current: list[Session] = []
+
+
+def current_session() -> Session | None:
+    return _current[0] if _current else None
+
+
+def start(session: Session) -> None:
+    if problem := unsupported_torch(torch.__version__):
+        raise UserError(f"{problem} Upgrade torch.")
+    _hide_from_dynamo()
+    broken = _self_check()
+    for name in broken:
+        session.notice(f"Tracing of {name} is off: it failed its self-check on torch {torch.__version__}.")
+    _install(session, without=broken)
+
+
+def stop(session: Session) -> None:
+    session.active = False
+    session.mode.switch_off()
+    session.patches.undo()
+    _current.clear()
+
+
+def _install(session: Session, without: Collection[str] = ()) -> None:
+    _current.append(session)
+    session.active = True
+    for name, install in FEATURES.items():
+        try:
+            if name not in without:
+                install(session)
+        except Exception as error:
+            session.notice(f"Tracing of {name} is off: {error}.")
+
+
+def _self_check() -> list[str]:
+    if (release_of(torch.__version__) or (sys.maxsize, 0)) <= NEWEST_TESTED_TORCH:
+        return []
+
+    @contextlib.contextmanager
+    def trial() -> Iterator[Session]:
+        session = Session()
+        _install(session)
+        try:
+            yield session
+        finally:
+            stop(session)
+
+    return failing_features(trial)
+
+
+def _hide_from_dynamo() -> None:
+    """Wrappers must let the program's own calls be compiled; the two doors into our bookkeeping must not."""
+    doors = (TracingMode.__torch_function__.__code__, Session.shielded.__code__)
+    for name, module in list(sys.modules.items()):
+        if name.startswith("inplace_lens.tracer."):
+            for code in _code_in(module):
+                internals.hide_from_dynamo(code, with_callees=code in doors)
+
+
+def _code_in(module: types.ModuleType) -> Iterator[types.CodeType]:
+    pending: list[object] = [v for v in vars(module).values() if getattr(v, "__module__", None) == module.__name__]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, type):
+            pending.extend(value for value in vars(item).values() if not isinstance(value, type))
+        elif isinstance(item, types.FunctionType):
+            item = getattr(item, "__wrapped__", item)
+            pending.extend([item.__code__] if item.__code__.co_filename == module.__file__ else [])
+        elif isinstance(item, types.CodeType):
+            yield item
+            pending.extend(item.co_consts)
+
+
+@atexit.register
+def _leave_before_shutdown() -> None:
+    # torch would otherwise release the mode after the interpreter is gone.
+    if session := current_session():
+        session.mode.switch_off()
+
+
+def _start_afresh_in_child() -> None:
+    if session := current_session():
+        session.start_afresh()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh_in_child)

@@ -1,0 +1,44 @@
+"""Where modules that write in place were built: that is the line to edit, often in another file."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from types import FrameType
+
+from torch import nn
+
+from inplace_lens.tracer.recording.files import TORCH, is_tracer_file
+from inplace_lens.tracer.recording.stacks import Site, Stack, here, site_of
+
+_built: weakref.WeakKeyDictionary[nn.Module, Stack] = weakref.WeakKeyDictionary()
+_built_by_class: dict[type, dict[Site, Stack]] = {}
+
+
+def module_built(module: nn.Module) -> None:
+    if getattr(module, "inplace", False) or getattr(module, "max_norm", None) is not None:
+        _built[module] = stack = here()
+        _built_by_class.setdefault(type(module), {})[site_of(stack)] = stack
+
+
+def constructor_of_caller() -> Stack | None:
+    """The constructor of the torch module whose `forward` is making the present call."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and (
+        frame.f_code.co_filename.startswith(TORCH) or is_tracer_file(frame.f_code.co_filename)
+    ):
+        if frame.f_code.co_name == "forward":
+            return _constructor_of(frame.f_locals.get("self"))
+        frame = frame.f_back
+    return None
+
+
+def _constructor_of(module: object) -> Stack | None:
+    if not isinstance(module, nn.Module):
+        return None
+    stack = _built.get(module)
+    if stack is not None:
+        return stack
+    # A deep copy ran no constructor. Its origin is certain only if a single line builds such modules.
+    lines = _built_by_class.get(type(module), {})
+    return next(iter(lines.values())) if len(lines) == 1 else None

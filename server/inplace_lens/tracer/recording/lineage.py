@@ -1,0 +1,161 @@
+"""Where tensors without a graph come from: the line that made each, and the lines where its inputs lost theirs."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from inplace_lens.tracer.internals import version_of
+from inplace_lens.tracer.recording.stacks import Site, Stack, here, site_of
+from inplace_lens.tracer.recording.storages import Alias, StorageRecord, record_of, tensors_in
+from inplace_lens.tracer.recording.timeline import timeline
+
+_MOST_CUTS = 6
+# These read only the shape, type or device of their other tensors.
+_FIRST_INPUT_ONLY = frozenset({"type_as", "to", "expand_as", "view_as", "reshape_as"})
+
+
+class Weight(IntEnum):
+    """How likely a cut is to be the mistake, when several reach one loss."""
+
+    FROZEN_SOMEWHERE = 0
+    FROZEN = 1
+    NO_DERIVATIVE = 2
+    DELIBERATE = 3
+
+
+class Cut(NamedTuple):
+    weight: Weight
+    time: int
+    operation: str
+    stack: Stack
+    # For "no_grad": the call that switched gradients off.
+    switch: Stack | None = None
+
+
+Cuts = tuple[Cut, ...]
+
+
+class _ThreadState(threading.local):
+    grad_switch: Stack | None = None
+
+
+class Lineage:
+    def __init__(self) -> None:
+        self._thread = _ThreadState()
+        # Each line that last turned a differentiable value into plain numbers, with the cuts that stand for it.
+        self.escapes: dict[Site, tuple[Stack, Cuts]] = {}
+        self.optimizers: weakref.WeakSet[torch.optim.Optimizer] = weakref.WeakSet()
+
+    def grad_mode_set(self, enabled: bool) -> None:
+        self._thread.grad_switch = None if enabled else here()
+
+    def computed(self, name: str, args: Any, kwargs: dict[str, Any] | None, outputs: list[Tensor]) -> None:
+        """`outputs` came from this call and have no node."""
+        inputs = list(tensors_in((*args, *kwargs.values()) if kwargs else args))
+        records = [record_of(tensor) for tensor in inputs]
+        stack = cuts = None
+        for output in outputs:
+            record = record_of(output)
+            if record is None:
+                continue
+            if record in records:
+                if output.requires_grad and not torch.is_grad_enabled() and output is not inputs[0]:
+                    record.remember("view", output, (here(), version_of(output)))
+                continue
+            if stack is None or cuts is None:
+                stack = here()
+                cuts = self._cuts_through(name, inputs, records, output, stack)
+            record.made, record.cuts = stack, cuts
+
+    def written(self, name: str, args: Any, target: Tensor, stack: Stack) -> None:
+        """`total += loss.detach()` hands the cut on to `total`."""
+        inputs = list(tensors_in(args))
+        record = record_of(target)
+        if record is not None and len(inputs) > 1 and not isinstance(target, Parameter):
+            cuts = self._cuts_through(name, inputs, [record_of(tensor) for tensor in inputs], target, stack)
+            record.cuts = cuts or record.cuts
+
+    def _cuts_through(
+        self, name: str, inputs: list[Tensor], records: list[StorageRecord | None], output: Tensor, stack: Stack
+    ) -> Cuts:
+        if name.endswith("_like") or (name.startswith("new") and name != "new_tensor"):
+            return ()
+        cuts: Cuts = ()
+        for tensor, record in zip(inputs, records, strict=True):
+            if tensor.requires_grad:
+                return (self._new_cut(name, output, stack),)
+            more = cuts_of(tensor, record)
+            if not more and isinstance(tensor, Parameter):
+                more = (Cut(Weight.FROZEN_SOMEWHERE, timeline.now, "frozen", stack),)
+            if more and more is not cuts:
+                cuts = _joined(cuts, more) if cuts else more
+            # A loss function's target is meant to have no graph.
+            if name in _FIRST_INPUT_ONLY or (cuts and _is_loss(name)):
+                break
+        return cuts
+
+    def _new_cut(self, name: str, output: Tensor, stack: Stack) -> Cut:
+        if not (output.is_floating_point() or output.is_complex()):
+            return Cut(Weight.NO_DERIVATIVE, timeline.tick(), name, stack)
+        if torch.is_inference_mode_enabled():
+            return Cut(Weight.DELIBERATE, timeline.tick(), "inference_mode", stack)
+        if not torch.is_grad_enabled():
+            return Cut(Weight.DELIBERATE, timeline.tick(), "no_grad", stack, self._thread.grad_switch)
+        if name in ("tensor", "as_tensor", "asarray", "new_tensor"):
+            return Cut(Weight.DELIBERATE, timeline.tick(), "tensor", stack)
+        return Cut(Weight.NO_DERIVATIVE, timeline.tick(), name, stack)
+
+    def aliased(self, operation: str, source: Tensor, alias: Tensor) -> None:
+        """`alias` is `source.detach()` or `source.data`."""
+        record = record_of(source)
+        if record is None:
+            return
+        counter = record.counter(source)
+        if operation == "data":
+            counter = object()
+            record.exposed = record.has_data_alias = True
+        record.remember("alias", alias, Alias(counter, _cuts_on_leaving(operation, source, record)))
+
+    def escaped(self, operation: str, source: Tensor) -> None:
+        """`source` became a Python number, a list or a NumPy array."""
+        cuts = _cuts_on_leaving(operation, source, record_of(source))
+        if cuts:
+            stack = here()
+            self.escapes[site_of(stack)] = stack, cuts
+
+
+def cuts_of(tensor: Tensor, record: StorageRecord | None) -> Cuts:
+    if record is None:
+        return ()
+    alias = record.alias(tensor)
+    return record.cuts if alias is None or isinstance(tensor, Parameter) else alias.cuts or record.cuts
+
+
+def requires_grad_changing(tensor: Tensor, wanted: bool, operation: str) -> None:
+    record = record_of(tensor)
+    if record is None or wanted == tensor.requires_grad:
+        return
+    weight = Weight.FROZEN if operation == "frozen" else Weight.DELIBERATE
+    record.cuts = () if wanted else (Cut(weight, timeline.tick(), operation, here()),)
+
+
+def _cuts_on_leaving(operation: str, source: Tensor, record: StorageRecord | None) -> Cuts:
+    if source.requires_grad:
+        return (Cut(Weight.DELIBERATE, timeline.tick(), operation, here()),)
+    return cuts_of(source, record)
+
+
+def _is_loss(name: str) -> bool:
+    return name.endswith("_loss") or "cross_entropy" in name or name == "kl_div"
+
+
+def _joined(first: Cuts, second: Cuts) -> Cuts:
+    newest = {(cut.operation, site_of(cut.stack)): cut for cut in sorted((*first, *second), key=lambda cut: cut.time)}
+    return tuple(sorted(newest.values(), key=lambda cut: (cut.weight, cut.time)))[-_MOST_CUTS:]

@@ -1,0 +1,98 @@
+"""The torch function mode through which every torch call of the program passes."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from torch import Tensor
+from torch.compiler import is_dynamo_compiling
+from torch.overrides import TorchFunctionMode
+
+from inplace_lens.tracer.internals import mode_at, mode_count, next_sequence, pop_mode, push_mode, unobserved
+from inplace_lens.tracer.recording.files import is_tracer_file
+from inplace_lens.tracer.recording.operations import writes_by_keyword
+from inplace_lens.tracer.recording.routes import Effect, routes
+from inplace_lens.tracer.recording.stacks import capture
+from inplace_lens.tracer.recording.stamps import STAMP
+from inplace_lens.tracer.recording.timeline import timeline
+
+if TYPE_CHECKING:
+    from inplace_lens.tracer.session import Session
+
+_COMPUTES = Effect.COMPUTES
+_NO_KEYWORDS: dict[str, Any] = {}
+
+
+def hide_tracer_frames(error: BaseException) -> None:
+    """Call in an `except` block that ends with a bare `raise`, which adds no entry of its own."""
+    entry = error.__traceback__
+    while entry is not None and is_tracer_file(entry.tb_frame.f_code.co_filename):
+        entry = entry.tb_next
+    error.__traceback__ = entry
+
+
+class TracingMode(TorchFunctionMode):
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if is_dynamo_compiling():
+            return func(*args, **(kwargs or {}))
+        try:
+            route = routes[func]
+            if route is None:
+                return func(*args, **kwargs) if kwargs else func(*args)
+            session, opened = self.session, None
+            if route[1] is not _COMPUTES or (kwargs and writes_by_keyword(kwargs)):
+                opened = session.shielded(session.operations.before, route, args, kwargs or _NO_KEYWORDS)
+            first = next_sequence()
+            result = func(*args, **kwargs) if kwargs else func(*args)
+        except BaseException as error:
+            if isinstance(error, RuntimeError) and route is not None:
+                self.session.operation_failed(error, route, args, kwargs or _NO_KEYWORDS, opened)
+            hide_tracer_frames(error)
+            raise
+        # Nearly every call ends here, so the common case of `Operations.after` is spelt out.
+        if type(result) is Tensor and route[1] is _COMPUTES and opened is None and next_sequence() != first:
+            try:
+                with unobserved():
+                    node: Any = result.grad_fn
+                if node is not None and session.operations.on_node is None:
+                    epoch = timeline.epoch or timeline.current_epoch()
+                    node.metadata.setdefault(STAMP, (epoch, first, capture(sys._getframe(1))))
+                    return result
+            except Exception as fault:
+                session.fault(fault)
+        session.shielded(session.operations.after, route, args, kwargs or _NO_KEYWORDS, result, first, opened)
+        return result
+
+    def is_on(self) -> bool:
+        """Whether this thread's calls reach the mode."""
+        return any(mode_at(index) is self for index in range(mode_count()))
+
+    def switch_on(self) -> None:
+        push_mode(self)
+
+    def switch_off(self) -> None:
+        """Leave this thread's stack, from wherever in it: the program may have entered modes of its own since."""
+        above = []
+        while mode_count() and (mode := pop_mode()) is not self:
+            above.append(mode)
+        for mode in reversed(above):
+            push_mode(mode)
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        was_on = self.is_on()
+        if was_on:
+            self.switch_off()
+        try:
+            yield
+        finally:
+            if was_on:
+                self.switch_on()

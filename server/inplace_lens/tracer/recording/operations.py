@@ -1,0 +1,199 @@
+"""What to note before and after each torch call, by its effect."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from inplace_lens.tracer.internals import Node, base_of, next_sequence, version_of
+from inplace_lens.tracer.recording.constructors import constructor_of_caller
+from inplace_lens.tracer.recording.files import is_tracer_file, is_user_file
+from inplace_lens.tracer.recording.lineage import Lineage, requires_grad_changing
+from inplace_lens.tracer.recording.regions import is_expanded
+from inplace_lens.tracer.recording.routes import Effect, Route
+from inplace_lens.tracer.recording.snapshots import is_young
+from inplace_lens.tracer.recording.stacks import Stack, capture, here, site_of
+from inplace_lens.tracer.recording.stamps import STAMP, WRITE_STAMP, Operand, Stamp, WriteStamp
+from inplace_lens.tracer.recording.storages import record_of, tensors_in
+from inplace_lens.tracer.recording.timeline import Epoch, timeline
+from inplace_lens.tracer.recording.writes import OpenWrite, WriteLog
+
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
+# Their backward needs none of their operands' values.
+_SAVE_NOTHING = frozenset({"add_", "sub_", "copy_", "fill_", "zero_", "neg_", "__iadd__", "__isub__"})
+
+
+def writes_by_keyword(kwargs: Keywords) -> bool:
+    inplace = kwargs.get("inplace")
+    return (
+        kwargs.get("out") is not None or kwargs.get("max_norm") is not None or (inplace is not None and bool(inplace))
+    )
+
+
+def written_tensors(route: Route, args: Arguments, kwargs: Keywords) -> list[Tensor]:
+    if route.effect is Effect.WRITES_ANY_ARGUMENT:
+        return list(tensors_in((*args, *kwargs.values())))
+    if kwargs.get("out") is not None:
+        return list(tensors_in((kwargs["out"],)))
+    if kwargs.get("max_norm") is not None:
+        return list(tensors_in(args[1:2]))
+    # `nn.init` passes even its tensor by keyword.
+    return list(tensors_in(args[:1])) if args else list(tensors_in(kwargs.values()))[:1]
+
+
+class Operations:
+    """`before` and `after` run with torch functions unobserved, and may raise: the caller shields the program."""
+
+    def __init__(self, writes: WriteLog, lineage: Lineage) -> None:
+        self._writes, self._lineage = writes, lineage
+        # Told of each stamped node, while somebody wants to know what it saved.
+        self.on_node: Callable[[Node, Stamp], None] | None = None
+
+    def before(self, route: Route, args: Arguments, kwargs: Keywords) -> OpenWrite | None:
+        name, effect = route
+        if effect is Effect.WRITES_FIRST_ARGUMENT or effect is Effect.WRITES_ANY_ARGUMENT:
+            index = args[1] if name == "__setitem__" else None
+            return self._writes.begin(name, here(), written_tensors(route, args, kwargs), index=index)
+        if effect is Effect.COMPUTES:
+            if not writes_by_keyword(kwargs):
+                return None
+            opened = self._writes.begin(name, here(), written_tensors(route, args, kwargs))
+            opened.call.constructor = constructor_of_caller()
+            return opened
+        if effect is Effect.SETS_GRAD_MODE:
+            self._lineage.grad_mode_set(bool(args[0]))
+        elif effect is Effect.BATCH_NORM:
+            return self._batch_norm(args, kwargs)
+        elif effect is Effect.FUSED_STEP:
+            rate = kwargs.get("lr")
+            moves = isinstance(rate, Tensor) or rate != 0
+            return self._writes.begin(name, here(), tensors_in(args[:1]), via="fused" if moves else None)
+        elif effect is Effect.ASSIGNS_DATA and isinstance(args[1], Tensor):
+            stack = here()
+            caller = next(code.co_filename for code, _ in stack if not is_tracer_file(code.co_filename))
+            self._writes.data_assigned(args[0], args[1], stack, is_user_file[caller])
+        elif effect is Effect.SETS_REQUIRES_GRAD:
+            wanted = name != "detach_" and bool(args[1] if len(args) > 1 else kwargs.get("requires_grad", True))
+            requires_grad_changing(args[0], wanted, "detach" if name == "detach_" else "frozen")
+        return None
+
+    def _batch_norm(self, args: Arguments, kwargs: Keywords) -> OpenWrite | None:
+        """The kernel updates the running statistics and leaves their versions alone."""
+        functional = "training" in kwargs and len(args) <= 3
+        statistics = list(tensors_in(args[1:3] if functional else args[3:5]))
+        records = [record for record in map(record_of, statistics) if record is not None]
+        if not (kwargs.get("training") if functional else len(args) > 5 and args[5]):
+            for record in records if torch.is_grad_enabled() else ():
+                record.in_eval_batch_norm = True
+            return None
+        stack = here()
+        site = site_of(stack)
+        if is_young(site) or site.touches_saved or any(record.in_eval_batch_norm for record in records):
+            return self._writes.begin("batch_norm", stack, statistics, via="batch_norm")
+        return None
+
+    def after(
+        self, route: Route, args: Arguments, kwargs: Keywords, result: Any, first: int, opened: OpenWrite | None
+    ) -> None:
+        """`first` is the sequence number that the call's first node got, if it made any."""
+        name, effect = route
+        if opened is not None:
+            self._after_write(name, args, kwargs, result, first, opened)
+        elif effect is Effect.COMPUTES or effect is Effect.BATCH_NORM:
+            self._after_computing(name, args, kwargs, result, first)
+        elif effect is Effect.ALIASES:
+            self._lineage.aliased(name, next(tensors_in((*args, *kwargs.values()))), result)
+        elif effect is Effect.LEAVES_TORCH:
+            self._lineage.escaped("numpy" if name in ("numpy", "__array__") else "item", args[0])
+        elif effect is Effect.SHARES_MEMORY:
+            if record := record_of(args[0]):
+                record.escaped = True
+        elif effect is Effect.EXPANDS or effect is Effect.SPLITS:
+            self._after_computing(name, args, kwargs, result, first)
+            self._note_views(effect, result, made_nodes=next_sequence() != first)
+
+    def _after_computing(self, name: str, args: Arguments, kwargs: Keywords, result: Any, first: int) -> None:
+        outputs = [result] if isinstance(result, Tensor) else list(tensors_in((result,)))
+        if next_sequence() != first:
+            outputs = self.stamp(outputs, first, capture(sys._getframe(1)))
+        if outputs:
+            self._lineage.computed(name, args, kwargs, outputs)
+
+    def stamp(self, outputs: list[Tensor], first: int, stack: Stack) -> list[Tensor]:
+        """Note where the nodes of `outputs` were made, and return the outputs that have none."""
+        stamp, plain = (timeline.current_epoch(), first, stack), []
+        for output in outputs:
+            node = output.grad_fn
+            if node is None:
+                plain.append(output)
+            elif node.metadata.setdefault(STAMP, stamp) is stamp and self.on_node is not None:  # type: ignore[attr-defined]
+                self.on_node(node, stamp)
+        return plain
+
+    def _note_views(self, effect: Effect, result: Any, made_nodes: bool) -> None:
+        if effect is Effect.SPLITS and not made_nodes:
+            return
+        stack = here()
+        for view in tensors_in((result,)):
+            record = record_of(view)
+            if record is not None and effect is Effect.EXPANDS:
+                if 0 in view.stride():
+                    record.expanded = stack
+            elif record is not None:
+                # Once its base is written, such a view refuses to show its node.
+                record.restricted_view = stack, version_of(view)
+                return
+
+    def _after_write(
+        self, name: str, args: Arguments, kwargs: Keywords, result: Any, first: int, opened: OpenWrite
+    ) -> None:
+        made_nodes = next_sequence() != first
+        epoch_before = timeline.current_epoch() if made_nodes else None
+        self._writes.finish(opened)
+        written = [(tensor, record) for tensor, record, write in opened.targets if write.after != write.before]
+        stack = opened.call.stack
+        for tensor, record in written:
+            if epoch_before is not None and tensor.requires_grad:
+                self._stamp_write(name, args, kwargs, tensor, first, stack, epoch_before)
+            elif not tensor.requires_grad and len(written) == 1:
+                self._lineage.written(name, args, tensor, stack)
+        if isinstance(result, Tensor) and not any(result is tensor for tensor, _ in written):
+            self._after_computing(name, args, kwargs, result, first)
+
+    def _stamp_write(
+        self, name: str, args: Arguments, kwargs: Keywords, tensor: Tensor, first: int, stack: Stack, before: Epoch
+    ) -> None:
+        base = base_of(tensor)
+        root = tensor if base is None else base
+        node: Node = root.grad_fn
+        if node is None:
+            return
+        hidden = type(node).__name__ == "CopySlices"
+        operands = _saveable_operands(name, args, kwargs) if hidden else ()
+        record = record_of(tensor)
+        to_expanded = record is not None and record.expanded is not None and is_expanded(tensor)
+        node.metadata.setdefault(WRITE_STAMP, WriteStamp(record, before, operands, to_expanded))
+        self.stamp([root], first, stack)
+
+
+def _saveable_operands(name: str, args: Arguments, kwargs: Keywords) -> tuple[Operand, ...]:
+    if name in _SAVE_NOTHING:
+        return ()
+    # Assignment saves its indices, never the value or the target.
+    candidates = args[1:2] if name == "__setitem__" else (*args, *kwargs.values())
+    operands = []
+    for index, tensor in enumerate(tensors_in(candidates)):
+        record = record_of(tensor)
+        if record is None or tensor.is_inference():
+            continue
+        shape, version = tuple(tensor.shape), version_of(tensor)
+        operands.append(Operand(record, version, shape))
+        if index and isinstance(args[0], Tensor) and record is record_of(args[0]):
+            # An operand on the written storage was saved before the write.
+            operands.append(Operand(record, version - 1, shape))
+    return tuple(operands)

@@ -1,0 +1,59 @@
+"""The backward passes so far, to tell which one freed a graph.
+
+Marking the nodes that a pass runs costs a walk of the graph. So the one line that does most of the passes goes
+unmarked: a freed node without a mark can only have been freed by it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from inplace_lens.tracer.recording.stacks import Site, Stack, site_of, user_calls
+from inplace_lens.tracer.recording.timeline import timeline
+
+_MARKED_PASSES = 8
+
+
+class BackwardPass(NamedTuple):
+    stack: Stack
+    time: int
+    retains: bool
+    # How many times its line has now been reached by the same calls.
+    iteration: int
+    marks_nodes: bool
+    nested: bool
+
+
+class Passes:
+    def __init__(self) -> None:
+        self._outermost: BackwardPass | None = None
+        self._reached: Counter[tuple[Site, ...]] = Counter()
+        self._marked_in_a_row: Counter[Site] = Counter()
+        self._last_unmarked: dict[Site, BackwardPass] = {}
+
+    def begin(self, stack: Stack, retains: bool, nested: bool) -> BackwardPass:
+        outer = self._outermost
+        if nested and outer is not None:
+            # On an accelerator a nested pass runs in a thread of the engine's, with none of the user's frames.
+            stack = stack if user_calls(stack) else outer.stack
+            return BackwardPass(stack, timeline.tick(), retains, outer.iteration, outer.marks_nodes, nested=True)
+        site = site_of(stack)
+        path = tuple([site_of([call]) for call in user_calls(stack)])
+        self._reached[path] += 1
+        self._marked_in_a_row[site] += 1
+        marks_nodes = self._marked_in_a_row[site] <= _MARKED_PASSES
+        if not marks_nodes:
+            self._marked_in_a_row = Counter({site: _MARKED_PASSES})
+        self._outermost = BackwardPass(stack, timeline.tick(), retains, self._reached[path], marks_nodes, nested=False)
+        return self._outermost
+
+    def finish(self, done: BackwardPass) -> None:
+        timeline.round += not done.nested
+        timeline.tick()
+        if not done.marks_nodes and not done.retains:
+            self._last_unmarked[site_of(done.stack)] = done
+
+    def unmarked_after(self, time: int) -> list[BackwardPass]:
+        """The last such pass of each line that may have freed a node made at `time`."""
+        return sorted((done for done in self._last_unmarked.values() if done.time > time), key=lambda done: done.time)

@@ -1,0 +1,95 @@
+"""Where something happened: code objects and offsets, which keep no frame and no tensor alive."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from types import CodeType, FrameType
+
+from inplace_lens.tracer.recording.files import is_tracer_file, is_user_file
+
+Call = tuple[CodeType, int]
+# Innermost first.
+Stack = list[Call]
+Position = tuple[int | None, int | None, int | None, int | None]
+
+USER_FRAMES = 6
+
+
+def capture(frame: FrameType | None) -> Stack:
+    stack, wanted = [], USER_FRAMES
+    while frame is not None:
+        code = frame.f_code
+        stack.append((code, frame.f_lasti))
+        if is_user_file[code.co_filename]:
+            wanted -= 1
+            if not wanted:
+                break
+        frame = frame.f_back
+    return stack
+
+
+def here() -> Stack:
+    return capture(sys._getframe(1))
+
+
+def user_frame() -> FrameType | None:
+    """The innermost live frame of the user's code, or failing that of anybody's but ours."""
+    frame: FrameType | None = sys._getframe(1)
+    fallback = None
+    while frame is not None and not is_user_file[frame.f_code.co_filename]:
+        if fallback is None and not is_tracer_file(frame.f_code.co_filename):
+            fallback = frame
+        frame = frame.f_back
+    return frame or fallback
+
+
+def user_calls(stack: Stack) -> Stack:
+    return [call for call in stack if is_user_file[call[0].co_filename]]
+
+
+def position_of(code: CodeType, offset: int) -> Position:
+    """(line, end line, column, end column), the columns as UTF-8 offsets. Python 3.10 knows only the line."""
+    if sys.version_info >= (3, 11):
+        return next(itertools.islice(code.co_positions(), max(offset, 0) // 2, None), (None, None, None, None))
+    else:
+        return next((line for start, end, line in code.co_lines() if start <= offset < end), None), None, None, None
+
+
+class Site:
+    """One expression of the user's that writes, with what the tracer has learnt about it."""
+
+    __slots__ = ("code", "last_round", "offset", "rounds", "touches_saved", "writes")
+
+    def __init__(self, code: CodeType, offset: int) -> None:
+        self.code, self.offset = code, offset
+        self.writes = 0
+        # In how many rounds, from one backward to the next, it has run.
+        self.rounds, self.last_round = 0, -1
+        self.touches_saved = False
+
+
+# A Site holds its code, so the id is never reused.
+_sites: dict[tuple[int, int], Site] = {}
+
+
+def site_of(stack: Stack) -> Site:
+    for code, offset in stack:  # noqa: B007
+        if is_user_file[code.co_filename]:
+            break
+    else:
+        code, offset = next((call for call in stack if not is_tracer_file(call[0].co_filename)), stack[-1])
+    site = _sites.get((id(code), offset))
+    if site is None:
+        first = _first_offset(code, offset)
+        site = _sites[id(code), offset] = _sites.setdefault((id(code), first), Site(code, first))
+    return site
+
+
+def _first_offset(code: CodeType, offset: int) -> int:
+    """The interpreter reports another offset for the same call once it has specialised it."""
+    if sys.version_info >= (3, 11):
+        position = position_of(code, offset)
+        return next((2 * index for index, other in enumerate(code.co_positions()) if other == position), offset)
+    else:
+        return offset

@@ -1,0 +1,161 @@
+"""What is known about one storage. The record is an attribute of the storage, so the two die together."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from torch import Tensor
+
+from inplace_lens.tracer import internals
+from inplace_lens.tracer.recording.regions import Region
+from inplace_lens.tracer.recording.stacks import Site, Stack
+from inplace_lens.tracer.recording.timeline import timeline
+
+if TYPE_CHECKING:
+    from inplace_lens.tracer.recording.lineage import Cuts
+
+_ATTRIBUTE = "_inplace_lens_record"
+_SHORT_LOG = 16
+_REMEMBERED_TENSORS = 32
+
+
+class WritingCall:
+    """One call that writes, shared by all the tensors it writes."""
+
+    __slots__ = ("constructor", "occurrence", "operation", "site", "stack", "time", "whole_statement")
+
+    def __init__(self, operation: str, stack: Stack, site: Site, occurrence: int) -> None:
+        self.operation, self.stack, self.site = operation, stack, site
+        # Which of the site's writes this is; 0 where a rerun could not stop before it.
+        self.occurrence = occurrence
+        # When it began, and once it is logged, when it ended.
+        self.time = timeline.now
+        # Where the module that wrote was built with `inplace=True` or `max_norm`.
+        self.constructor: Stack | None = None
+        # The write was noticed after its statement, so the column means nothing.
+        self.whole_statement = False
+
+
+class LoggedWrite:
+    """One call's write to one storage, and the repeats of it that were merged in."""
+
+    # Set only where torch may not notice the write.
+    via: str | None = None
+    counter: object = None
+    region: Region | None = None
+    old_bytes: Tensor | None = None
+    storage: object = None
+    seen_to_change = False
+    # For `tensor.data = ...`: that tensor's address.
+    assigned: int | None = None
+    count = 1
+
+    def __init__(self, call: WritingCall, before: int, parameter: bool) -> None:
+        self.call, self.before, self.after, self.parameter = call, before, before, parameter
+
+
+class Alias(NamedTuple):
+    """A tensor on the storage that came from `detach()` or `.data`."""
+
+    # `.data` starts a version counter of its own; None stands for the original one.
+    counter: object
+    cuts: Cuts
+
+
+class StorageRecord:
+    made: Stack | None = None
+    cuts: Cuts = ()
+    expanded: Stack | None = None
+    # The latest view that autograd forbids writing through, and the version at that time.
+    restricted_view: tuple[Stack, int] | None = None
+    has_data_alias = False
+    # A write here may go unnoticed: there is a `.data` alias, or a save behind saved-tensor hooks.
+    exposed = False
+    # NumPy or native code has been handed the memory.
+    escaped = False
+    in_eval_batch_norm = False
+    _limit = _SHORT_LOG
+
+    def __init__(self) -> None:
+        self.writes: list[LoggedWrite] = []
+        # Facts about single tensors on this storage, by (topic, address). A weak reference would break `swap_tensors`.
+        self._notes: dict[tuple[str, int], Any] = {}
+
+    def remember(self, topic: str, tensor: Tensor, fact: object) -> None:
+        key = topic, internals.address_of(tensor)
+        self._notes.pop(key, None)
+        self._notes[key] = fact
+        if len(self._notes) > _REMEMBERED_TENSORS:
+            del self._notes[next(iter(self._notes))]
+
+    def recall(self, topic: str, tensor: Tensor) -> Any:
+        return self._notes.get((topic, internals.address_of(tensor))) if self._notes else None
+
+    def take(self, topic: str, tensor: Tensor) -> Any:
+        return self._notes.pop((topic, internals.address_of(tensor)), None)
+
+    def alias(self, tensor: Tensor) -> Alias | None:
+        if not self._notes:
+            return None
+        base = internals.base_of(tensor)
+        found: Alias | None = self.recall("alias", tensor if base is None else base)
+        return found
+
+    def counter(self, tensor: Tensor) -> object:
+        alias = self.alias(tensor) if self.has_data_alias else None
+        return alias and alias.counter
+
+    def log(self, write: LoggedWrite) -> None:
+        self.writes.append(write)
+        if len(self.writes) > self._limit:
+            self.writes[:] = _compacted(self.writes)
+            self._limit = max(_SHORT_LOG, 2 * len(self.writes))
+
+    def writes_after(self, time: int) -> list[LoggedWrite]:
+        return [write for write in self.writes if write.call.time > time]
+
+
+def _compacted(writes: list[LoggedWrite]) -> list[LoggedWrite]:
+    """Drop what no live graph can ask about, and merge repeats. The first write after each save stays exact."""
+    saves = timeline.live_times()
+    kept: dict[object, LoggedWrite] = {}
+    for write in writes:
+        earlier_saves = bisect.bisect_left(saves, write.call.time)
+        if not earlier_saves and write is not writes[-1]:
+            continue
+        key = earlier_saves, write.call.site, write.call.operation, write.via, write.region
+        first = kept.setdefault(key, write)
+        if first is not write:
+            first.count += write.count
+            first.after = write.after
+    return list(kept.values())
+
+
+def record_of(tensor: Tensor) -> StorageRecord | None:
+    """None for a tensor without a storage, such as a sparse one."""
+    try:
+        storage = tensor.untyped_storage()
+    except RuntimeError:
+        inner = internals.unwrap(tensor)
+        return None if inner is tensor else record_of(inner)
+    record: StorageRecord | None = getattr(storage, _ATTRIBUTE, None)
+    if record is None:
+        record = StorageRecord()
+        setattr(storage, _ATTRIBUTE, record)
+    return record
+
+
+def tensors_in(values: Any, depth: int = 2) -> Iterator[Tensor]:
+    """The tensors among arguments or results. A long list of plain numbers is not read to its end."""
+    for index, value in enumerate(values):
+        if isinstance(value, Tensor):
+            yield value
+        elif isinstance(value, (list, tuple)):
+            if depth:
+                yield from tensors_in(value, depth - 1)
+                if index > 256 and not (value and isinstance(value[0], Tensor)):
+                    return
+        elif index > 32:
+            return

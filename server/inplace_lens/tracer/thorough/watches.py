@@ -1,0 +1,191 @@
+"""Keeping an eye on each saved tensor, from its save to its backward."""
+
+from __future__ import annotations
+
+import ctypes
+import weakref
+import zlib
+
+from torch import Tensor
+
+from inplace_lens.findings import Finding, Kind, Severity
+from inplace_lens.tracer.explain.graph import Graph
+from inplace_lens.tracer.explain.locations import locate, replay_of
+from inplace_lens.tracer.explain.naming import operation_of
+from inplace_lens.tracer.explain.slots import Saved, is_read_by_backward, saved_in
+from inplace_lens.tracer.explain.story import Subject, constructor_of, locate_save, locate_write, writer_notes
+from inplace_lens.tracer.explain.untracked import CONSEQUENCE
+from inplace_lens.tracer.internals import Node, unwrap, version_of
+from inplace_lens.tracer.recording.passes import BackwardPass
+from inplace_lens.tracer.recording.regions import Region, private_computation, region_of, storage_bytes
+from inplace_lens.tracer.recording.stacks import Stack, site_of
+from inplace_lens.tracer.recording.stamps import WATCHES, Stamp, nodes_since
+from inplace_lens.tracer.recording.storages import LoggedWrite, StorageRecord, WritingCall, record_of
+from inplace_lens.tracer.recording.timeline import timeline
+from inplace_lens.tracer.recording.writes import OpenWrite, is_parameter
+
+# With more saved tensors than this alive, only the newest are looked at after each line.
+_MOST_POLLED = 2000
+
+
+def checksum(tensor: Tensor, region: Region) -> int | None:
+    """None while a sharding library has released the memory."""
+    with private_computation():
+        content = storage_bytes(tensor)
+        if region.byte_span()[1] > len(content):
+            return None
+        flat = region.without_repeats().bytes_in(content).contiguous().cpu()
+        return zlib.crc32((ctypes.c_char * flat.numel()).from_address(flat.data_ptr())) if flat.numel() else 0
+
+
+class Watch:
+    """One saved tensor. Its node holds it, and it holds the tensor without its graph."""
+
+    def __init__(self, saved: Saved, tensor: Tensor, record: StorageRecord, stamp: Stamp, with_checksum: bool) -> None:
+        self.slot, self.record, self.stamp = saved.slot, record, stamp
+        self.parameter, self.counter = is_parameter(tensor), record.counter(tensor)
+        with private_computation():
+            self.tensor = tensor.detach()
+        self.saved_version = self.version = version_of(tensor)
+        self.region = region_of(tensor) if is_read_by_backward(saved) else None
+        self.checksum = checksum(tensor, self.region) if with_checksum and self.region else None
+        # When the tensor was last found as it should be.
+        self.verified_poll, self.verified_time = -1, timeline.now
+
+    def has_changed(self) -> bool:
+        if self.checksum is None or self.region is None:
+            return False
+        return checksum(self.tensor, self.region) not in (self.checksum, None)
+
+    def outside_access(self) -> str | None:
+        """How code that torch cannot see may reach the memory."""
+        storage = unwrap(self.tensor).untyped_storage()
+        if storage.device.type == "cpu" and storage.is_shared():
+            return "process"
+        # torch fixes the size of a storage that it shares with NumPy.
+        return "numpy" if not storage.resizable() else "native" if self.record.escaped else None
+
+
+class Watches:
+    def __init__(self, thorough: bool) -> None:
+        self._thorough = thorough
+        self._live: dict[weakref.ref[Watch], None] = {}
+        self._polls = 0
+
+    def live(self) -> list[Watch]:
+        return [watch for reference in list(self._live) if (watch := reference()) is not None]
+
+    def node_made(self, node: Node, stamp: Stamp) -> None:
+        for member in nodes_since([node], stamp[1]):
+            if WATCHES in member.metadata:
+                continue
+            member.metadata[WATCHES] = watches = []
+            for saved in saved_in(member, hooked=stamp[0].hooked):
+                record = record_of(saved.tensor) if saved.tensor is not None and not saved.refusal else None
+                if saved.tensor is not None and record is not None and unwrap(saved.tensor) is saved.tensor:
+                    watches.append(Watch(saved, saved.tensor, record, stamp, self._thorough))
+                    watches[-1].verified_poll = self._polls
+                    self._live[weakref.ref(watches[-1], self._live.pop)] = None
+
+    def release(self, graph: Graph) -> None:
+        for node in graph.executed if self._live else ():
+            node.metadata.pop(WATCHES, None)
+
+    def poll(self, statement: Stack | None) -> None:
+        """Log the writes that happened unseen since the last poll. `statement` is all that ran since, if known."""
+        self._polls += 1
+        for watch in self.live()[-_MOST_POLLED:]:
+            blamed = statement if watch.verified_poll == self._polls - 1 else None
+            version = version_of(watch.tensor)
+            if version != watch.version:
+                if blamed and not any(w.before <= watch.version < w.after for w in watch.record.writes):
+                    _log(watch, blamed, "native code").after = version
+                watch.version = version
+            elif version == watch.saved_version and watch.checksum is not None:
+                via = watch.outside_access()
+                if via and watch.has_changed():
+                    self._changed_unseen(watch, blamed, via)
+                    continue
+            watch.verified_poll, watch.verified_time = self._polls, timeline.now
+
+    def _changed_unseen(self, watch: Watch, statement: Stack | None, via: str) -> None:
+        explained = any(write.via for write in watch.record.writes_after(watch.verified_time))
+        # Another process writes whenever it likes, whatever line this one is on.
+        if statement and not explained and via != "process":
+            write = _log(watch, statement, via)
+            write.via, write.seen_to_change = via, True
+            write.region, write.storage = watch.region, id(watch.record)
+            timeline.last_suspect = write.call.time
+
+    def unexplained_changes(self, graph: Graph, backward: BackwardPass) -> list[Finding]:
+        """Saved tensors whose checksum is off although no logged write accounts for it."""
+        findings, seen = [], set()
+        for node in graph.executed if self._thorough and self._live else ():
+            for watch in node.metadata.get(WATCHES, ()):
+                site = site_of(watch.stamp[2])
+                if site in seen or version_of(watch.tensor) != watch.saved_version:
+                    continue
+                if not watch.record.writes_after(watch.stamp[0].time) and watch.has_changed():
+                    seen.add(site)
+                    findings.append(_bracketed(watch, node, graph, backward))
+        return findings
+
+    def about_to_overwrite(self, opened: OpenWrite) -> Finding | None:
+        targets = {id(record): (tensor, write) for tensor, record, write in opened.targets}
+        for watch in self.live():
+            tensor, write = targets.get(id(watch.record), (None, None))
+            if write is None or version_of(watch.tensor) != watch.saved_version:
+                continue
+            unnoticed = write.via is not None or write.counter is not watch.counter
+            if unnoticed and not (watch.region and (write.region is None or write.region.overlaps(watch.region))):
+                continue
+            subject = Subject(tensor, watch.record, write)
+            subject.is_view = False
+            save, saved_name = locate_save(watch.stamp[2], None, subject)
+            return Finding(
+                Kind.UNTRACKED_WRITE if unnoticed else Kind.STALE_GRAPH if write.parameter else Kind.SAVED_OVERWRITTEN,
+                Severity.WARNING,
+                "this line is about to overwrite a tensor that was saved for backward",
+                cause=locate_write(opened.call, f"{subject.with_shape()} is about to be written"),
+                saved=save,
+                origin=constructor_of(opened.call),
+                observed=True,
+                operation=operation_of(opened.call),
+                via=write.via,
+                tensor=subject.info(saved_name),
+                notes=(*writer_notes(opened.call), "this is harmless if no backward goes through that graph"),
+                replay=replay_of(opened.call),
+            )
+        return None
+
+
+def _log(watch: Watch, statement: Stack, operation: str) -> LoggedWrite:
+    call = WritingCall(operation, statement, site_of(statement), occurrence=0)
+    call.time, call.whole_statement = timeline.tick(), True
+    write = LoggedWrite(call, watch.version, watch.parameter)
+    write.counter = watch.counter
+    watch.record.log(write)
+    return write
+
+
+def _bracketed(watch: Watch, node: Node, graph: Graph, backward: BackwardPass) -> Finding:
+    subject = Subject(watch.tensor, watch.record, None)
+    save, saved_name = locate_save(watch.stamp[2], Saved(node, watch.slot, watch.tensor), subject)
+    used = locate(backward.stack, "uses the new values")
+    via = watch.outside_access() or "native"
+    writer = {"process": "another process, through shared memory", "numpy": "NumPy"}.get(via, "code outside torch")
+    return Finding(
+        Kind.UNTRACKED_WRITE,
+        Severity.WARNING,
+        f"{subject}, which backward still needs, changed between these lines, and torch does not notice",
+        cause=None,
+        saved=save,
+        backward=used,
+        between=(save, used),
+        observed=True,
+        via=via,
+        tensor=subject.info(saved_name),
+        notes=(f"its checksum changed and its version did not; the likely writer is {writer}", CONSEQUENCE),
+        graph_path=graph.steps_to(node),
+        iteration=backward.iteration,
+    )

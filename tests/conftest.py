@@ -1,0 +1,4 @@
+import os
+
+# Tests share two cores, and a forked child hangs if its parent has started OpenMP's threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
