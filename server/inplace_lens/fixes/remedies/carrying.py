@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from inplace_lens.fixes.scene import Scene, Site
 from inplace_lens.fixes.syntax import editing
@@ -151,9 +152,10 @@ def _is_carried(document: Document, loop: Loop, variable: ast.expr) -> bool:
 def _from_outside(scene: Scene, trail: list[Site]) -> Iterator[Boundary]:
     """Follows the calls outwards to the training loop, to learn what `self` is called there."""
     owner = "self"
-    for callee, caller in zip(trail, trail[1:], strict=False):
+    for callee, caller in pairwise(trail):
         method = getattr(callee.document.scope(callee.statement), "name", "")
-        calls = [call for call in caller.calls if called_name(call) == method] or caller.calls[:1]
+        own = [call for call in caller.calls if is_path(call.func) and not caller.document.qualified(call.func)]
+        calls = [call for call in own if called_name(call) == method] or own
         if not calls or not (owner == "self" or owner.startswith("self.")):
             return
         instance = receiver(calls[0]) if called_name(calls[0]) == method else calls[0].func

@@ -6,11 +6,11 @@ import ast
 from collections.abc import Iterator
 
 from inplace_lens.fixes.drafts import Draft, Fit
-from inplace_lens.fixes.remedies.out_of_place import holds_tensors, is_whole_statement
+from inplace_lens.fixes.remedies.out_of_place import NO_TWIN, holds_tensors, is_whole_statement
 from inplace_lens.fixes.remedies.rebinding import risk_of_copying, risk_of_rebinding
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
-from inplace_lens.fixes.syntax.expressions import brief, is_path, reads, view_chain
+from inplace_lens.fixes.syntax.expressions import brief, called_name, is_path, reads, view_chain
 from inplace_lens.fixes.syntax.variables import definition
 from inplace_lens.fixes.syntax.writes import Form, WriteSite
 
@@ -33,7 +33,8 @@ def propose(scene: Scene) -> Iterator[Draft]:
         if risk is None:
             continue
         text = document.text(variable)
-        has_other_form = write.form in (Form.OPERATOR, Form.METHOD, Form.FLAG, Form.MODULE) and variable is write.target
+        is_only_form = write.form in (Form.ITEM, Form.FUNCTION) or called_name(write.node) in NO_TWIN
+        has_other_form = variable is write.target and not is_only_form
         yield Draft(
             "clone-before-write",
             f"Clone {brief(variable)} before it is written",

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from inplace_lens.findings import Kind
 from inplace_lens.fixes.drafts import Draft, Fit
+from inplace_lens.fixes.remedies.carrying import find_carrier
 from inplace_lens.fixes.scene import Scene, Site
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document, Placed, parse
@@ -40,8 +41,8 @@ def propose(scene: Scene) -> Iterator[Draft]:
 def copies_for_the_save(scene: Scene) -> Iterator[Draft]:
     finding, trail = scene.finding, scene.trail(scene.finding.saved)
     # Copying weights would keep an old iteration's graph alive, or hide a step in the wrong place.
-    is_old_graph = finding.kind is Kind.STALE_GRAPH and (finding.retained or finding.operation == "optimizer.step")
-    if not trail or is_old_graph:
+    is_old_graph = finding.kind is Kind.STALE_GRAPH and (finding.retained or find_carrier(scene))
+    if not trail or is_old_graph or finding.operation == "optimizer.step":
         return
     written, saved = _names(scene)
     direct = [

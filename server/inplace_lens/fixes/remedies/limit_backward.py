@@ -59,7 +59,7 @@ def _parameters_of(document: Document, optimizer: ast.expr) -> str:
     if given is not None and owner is not None and called_name(given) == "parameters" and is_path(owner):
         is_visible = document.scope(given) in (document.tree, document.scope(optimizer)) or "self" in used(owner)
         # `inputs` refuses a frozen parameter.
-        if is_visible and len(assignments(document, document.scope(given), owner)) == 1 and not _freezes(document):
+        if is_visible and len(assignments(document, document.scope(given), owner)) <= 1 and not _freezes(document):
             return f"list({spelled(given)})"
     return f'[p for group in {spelled(optimizer)}.param_groups for p in group["params"] if p.requires_grad]'
 

@@ -9,7 +9,12 @@ from collections.abc import Iterator
 from inplace_lens.findings import Kind
 from inplace_lens.fixes.drafts import Draft
 from inplace_lens.fixes.model import Intent
-from inplace_lens.fixes.remedies.training import backward_calls, is_constant_by_custom, without_retain_graph
+from inplace_lens.fixes.remedies.training import (
+    backward_calls,
+    is_constant_by_custom,
+    steps_before_its_backward,
+    without_retain_graph,
+)
 from inplace_lens.fixes.scene import Meeting, Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
@@ -28,10 +33,10 @@ def propose(scene: Scene) -> Iterator[Draft]:
     for meeting in meetings[:1]:
         updates = [other.first for other in scene.meetings(finding.cause, finding.backward)]
         update = next((statement for statement in meeting.between if statement in updates), None)
-        if update is not None:
-            yield from _after_the_update(scene, meeting, update)
-        else:
+        if update is None:
             yield from _in_each_round(scene, meeting)
+        elif not steps_before_its_backward(meeting.document, update):
+            yield from _after_the_update(scene, meeting, update)
 
 
 def _after_the_update(scene: Scene, meeting: Meeting, update: ast.stmt) -> Iterator[Draft]:

@@ -30,7 +30,9 @@ def propose(scene: Scene) -> Iterator[Draft]:
     document, statement = scene.origin.document, scene.origin.statement
     header = statement.iter if isinstance(statement, ast.For) else statement
     index = fresh_name(document, "i")
-    rewrites = [(call, _from_call(document, call, index)) for call in calls_in(header, "chunk", "split", "unbind")]
+    rewrites: list[tuple[ast.expr, str | None]] = [
+        (call, _from_call(document, call, index)) for call in calls_in(header, "chunk", "split", "unbind")
+    ]
     if not rewrites and scene.write is not None and (tensor := _iterated(statement, scene.write.base)):
         name = document.text(tensor)
         rewrites = [(tensor, f"[{name}[{index}] for {index} in range(len({name}))]")]
@@ -38,7 +40,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
         if text is not None:
             yield Draft(
                 "single-views",
-                f"Take the views of {brief(base_of(receiver(node) or node))} one at a time, so that they may be written",
+                f"Take the views of {brief(base_of(receiver(node) or node))} one at a time, which allows writes",
                 [editing.replace(document, node, text)],
                 Fit.GOOD,
                 caveat="The write reaches the whole tensor, and anything that saved it.",

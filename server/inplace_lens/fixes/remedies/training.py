@@ -10,7 +10,7 @@ from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.editing import Change
 from inplace_lens.fixes.syntax.expressions import called_name, calls_in, is_constant, keyword, receiver, spelled
-from inplace_lens.fixes.syntax.flow import following
+from inplace_lens.fixes.syntax.flow import following, preceding
 
 _BACKWARDS = ("backward", "manual_backward")
 _CONSTANT_BY_CUSTOM = re.compile(
@@ -41,6 +41,13 @@ def optimizers_after(document: Document, backward: ast.stmt) -> list[ast.expr]:
             break
         found += [optimizer for node in ast.walk(statement) if (optimizer := stepped_optimizer(node))]
     return found
+
+
+def steps_before_its_backward(document: Document, update: ast.stmt) -> bool:
+    """An `optimizer.step()` with no backward before it in the training step: the two are simply swapped."""
+    loops = document.loops(update)
+    earlier = [s for s in preceding(document, update) if not loops or document.within(s, loops[0])]
+    return stepped_optimizer(update) is not None and not any(map(backward_calls, earlier))
 
 
 def is_constant_by_custom(name: str) -> bool:

@@ -40,12 +40,13 @@ def reindented(lines: str, old: str, new: str) -> str:
     """Whole statements moved from the indentation `old` to `new`. The inside of a string stays as it is."""
     header = "if True:\n" if old else ""
     module = libcst.parse_module(f"{header}{lines}\n")
-    holder = module.body[0]
-    body = holder.body.body if old and isinstance(holder, libcst.If) else module.body
-    if not old:
-        body = [body[0].with_changes(leading_lines=module.header), *body[1:]]
+    first = module.body[0]
+    if isinstance(first, libcst.If) and old:
+        body = list(libcst.ensure_type(first.body, libcst.IndentedBlock).body)
+    else:
+        body = [first.with_changes(leading_lines=module.header), *module.body[1:]]
     if new:
-        body = [libcst.If(libcst.Name("True"), libcst.IndentedBlock(body, indent=new))]  # type: ignore[arg-type]
+        body = [libcst.If(libcst.Name("True"), libcst.IndentedBlock(body, indent=new))]
     text = module.with_changes(body=body, header=(), footer=(), default_newline="\n").code.removesuffix("\n")
     return text.partition("\n")[2] if new else text
 

@@ -1,0 +1,50 @@
+"""How a finding after a fix relates to the one before it."""
+
+from __future__ import annotations
+
+from difflib import SequenceMatcher
+
+from inplace_lens.findings import Finding, Kind, Location
+from inplace_lens.fixes.proof.trials import Program
+
+# `retain_graph=True` turns one of these into the other.
+_OLD_GRAPH = {Kind.STALE_GRAPH, Kind.FREED_GRAPH}
+
+
+class Aftermath:
+    def __init__(self, finding: Finding, before: Program, after: Program) -> None:
+        self._finding = finding
+        self._blocks = {
+            path: SequenceMatcher(None, before.load(path).lines, source.lines, autojunk=False).get_opcodes()
+            for path, source in after.edited.items()
+        }
+
+    def remains(self, new: Finding) -> bool:
+        """The same bug, whatever lines it has moved to."""
+        old = self._finding
+        roles = [(old.saved, new.saved), (old.origin, new.origin)]
+        if new.kind is old.kind:
+            roles.append((old.primary, new.primary))
+        elif {new.kind, old.kind} != _OLD_GRAPH:
+            return False
+        known = [(then, now) for then, now in roles if then and now]
+        return bool(known) and all(self._became(then, now) for then, now in known)
+
+    def is_introduced(self, new: Finding) -> bool:
+        """It blames a line that the fix wrote, other than a backward that only lost its `retain_graph`."""
+        backwards = [point for point in (self._finding.backward, self._finding.retained) if point]
+        blamed = [point for point in (new.cause, new.origin) if point and self._is_edited(point)]
+        return any(not any(self._became(backward, point) for backward in backwards) for point in blamed)
+
+    def _became(self, then: Location, now: Location) -> bool:
+        if then.path != now.path or then.path not in self._blocks:
+            return then.place == now.place
+        return any(
+            first < then.line <= last
+            and (now.line - new_first == then.line - first if tag == "equal" else new_first < now.line <= new_last)
+            for tag, first, last, new_first, new_last in self._blocks[then.path]
+        )
+
+    def _is_edited(self, now: Location) -> bool:
+        blocks = self._blocks.get(now.path, ())
+        return any(tag != "equal" and first < now.line <= last for tag, _, _, first, last in blocks)

@@ -1,0 +1,161 @@
+"""Whether two runs computed the same."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from inplace_lens.fixes.proof.recording import Event, Numbers, Run, Sketch
+
+# Relative to a tensor's largest value. A copy can have other strides, and so sum in another order.
+_TOLERANCE, _COARSE_TOLERANCE = 1e-4, 2e-2
+# A gradient that is zero in theory is rounding noise in practice; this is relative to the largest of its step.
+_NOISE = 1e-2
+# Rounding errors feed back through training, so the tolerance grows by its own size in this many passes.
+_DRIFT_PASSES = 20
+# How far a fix that reorders backward passes may move one.
+_REORDERING = 4
+_NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*(?:e[-+]?\d+)?(?![\w.])|\bnan\b|\binf\b")
+_TIMING = re.compile(r"time|elapsed|\beta\b|took|/s\b|s/it|\d ?(s|ms|secs?|seconds|[MG]i?B)\b|\d:\d\d", re.I)
+
+Pair = tuple[Sketch | None, Sketch | None]
+
+
+@dataclass(frozen=True)
+class Difference:
+    largest_gradient: float
+    # The first disagreement in words, such as "gradients differ by 0.3 at backward pass 2"; "" when there is none.
+    mismatch: str
+    # The backward pass of that disagreement.
+    mismatch_at: int | None
+
+
+def compare(one: Run, other: Run, failure: int, only_trained: bool = False, losses: bool = True) -> Difference:
+    """Over the passes that both recorded. With `only_trained`, gradients that nothing uses may differ."""
+    first, second = one.numbers, other.numbers
+    only_trained = only_trained and bool(first.updates or _trains_by_hand(first))
+    largest, mismatches = 0.0, []
+    for event, pairs in _gradient_pairs(first, second, only_trained):
+        distances = [(_distance(*pair), _allowance(pair, event, failure)) for pair in pairs]
+        largest = max([largest, *(distance for distance, _ in distances)])
+        if excess := [distance for distance, allowed in distances if distance > allowed]:
+            mismatches.append((event.backward, f"gradients differ by {max(excess):.3g}"))
+    if losses and not (only_trained and _regroups_losses(first, second)):
+        mismatches += _loss_mismatches(first, second, failure, _REORDERING if only_trained else 0)
+    if one.is_complete and other.is_complete:
+        if first.updates.keys() != second.updates.keys():
+            mismatches.append((first.passes - 1, "the optimizers take a different number of steps"))
+        elif first.passes != second.passes and not only_trained:
+            mismatches.append((min(first.passes, second.passes), "the number of backward passes differs"))
+    if not mismatches:
+        return Difference(largest, "", None)
+    position, what = min(mismatches, key=lambda mismatch: mismatch[0])
+    return Difference(largest, f"{what} at backward pass {max(position, 0) + 1}", position)
+
+
+def first_loss_mismatch(one: Run, other: Run, failure: int) -> str:
+    """Compares only the loss of the failing pass."""
+    mismatches = _loss_mismatches(one.numbers, other.numbers, failure, 0)
+    return next((what for position, what in mismatches if position == failure), "")
+
+
+def printed_mismatch(run: Run, expected: Run, repeat: Run | None = None) -> str:
+    """The first number that is printed differently. Those that also differ in `repeat` are timings or the like."""
+    if not (run.is_complete and expected.is_complete):
+        return ""
+    got, wanted = _printed(run), _printed(expected)
+    steady = _printed(repeat) if repeat else wanted
+    if len(steady) != len(wanted):
+        return ""
+    for number, target, again in zip_longest(got, wanted, steady, fillvalue="nothing"):
+        if target == again and not _reads_the_same(number, target):
+            return f"it prints {number} for {target}"
+    return ""
+
+
+def _gradient_pairs(first: Numbers, second: Numbers, only_trained: bool) -> Iterator[tuple[Event, list[Pair]]]:
+    for step in first.updates.keys() & second.updates.keys():
+        yield first.updates[step], list(zip_longest(first.updates[step].tensors, second.updates[step].tensors))
+    if only_trained and _regroups_losses(first, second) and first.updates:
+        return
+    for key in first.returned.keys() & second.returned.keys():
+        yield first.returned[key], list(zip_longest(first.returned[key].tensors, second.returned[key].tensors))
+    for key in first.leaves.keys() & second.leaves.keys() if not (only_trained and first.updates) else ():
+        ours, theirs = (
+            [tensor for tensor in side.leaves[key].tensors if tensor and (tensor.trained or not only_trained)]
+            for side in (first, second)
+        )
+        yield first.leaves[key], list(_matched(ours, theirs))
+
+
+def _matched(ours: Sequence[Sketch], theirs: Iterable[Sketch]) -> Iterator[Pair]:
+    """Leaves have no names, so each is paired with the nearest of its shape."""
+    unpaired = list(theirs)
+    for tensor in ours:
+        alike = [other for other in unpaired if other.shape == tensor.shape]
+        equal = next((other for other in alike if other.packed == tensor.packed), None)
+        nearest = equal or min(alike, key=lambda other: _distance(tensor, other), default=None)
+        if nearest is not None:
+            unpaired.remove(nearest)
+        yield tensor, nearest
+    yield from ((None, other) for other in unpaired)
+
+
+def _loss_mismatches(first: Numbers, second: Numbers, failure: int, reach: int) -> list[tuple[int, str]]:
+    mismatches = []
+    for (process, position), event in first.losses.items():
+        rivals = [second.losses.get((process, position + shift)) for shift in sorted(range(-reach, reach + 1), key=abs)]
+        is_near_the_end = position + reach >= second.passes and (second.stopped or first.stopped)
+        if rivals[0] is None or is_near_the_end:
+            continue
+        candidates = [list(zip_longest(event.tensors, rival.tensors)) for rival in rivals if rival]
+        if not any(all(_distance(*pair) <= _allowance(pair, event, failure) for pair in pairs) for pairs in candidates):
+            mismatches.append((position, f"the loss differs by {max(_distance(*pair) for pair in candidates[0]):.3g}"))
+    return mismatches
+
+
+def _regroups_losses(first: Numbers, second: Numbers) -> bool:
+    """The same step comes after a different number of passes, so the losses cannot be paired."""
+    steps = first.updates.keys() & second.updates.keys()
+    ends = (max((side.updates[step].backward for step in steps), default=0) for side in (first, second))
+    return len(set(ends)) > 1
+
+
+def _distance(one: Sketch | None, other: Sketch | None) -> float:
+    if one is None or other is None:
+        return max((tensor.size for tensor in (one, other) if tensor), default=0.0)
+    if one.shape != other.shape:
+        return math.inf
+    if one.packed == other.packed:
+        return 0.0
+    pairs = ((a, b) for a, b in zip(one.values, other.values, strict=True) if a != b and (a == a or b == b))
+    return max((abs(a - b) if a == a and b == b else math.inf for a, b in pairs), default=0.0)
+
+
+def _allowance(pair: Pair, event: Event, failure: int) -> float:
+    present = [tensor for tensor in pair if tensor]
+    if len(present) == 2 and present[0].packed == present[1].packed:
+        return 0.0
+    tolerance = _COARSE_TOLERANCE if any(tensor.coarse for tensor in present) else _TOLERANCE
+    scale = max([_NOISE * event.size, *(tensor.size for tensor in present)])
+    return tolerance * scale * (1 + max(0, event.backward - failure) / _DRIFT_PASSES)
+
+
+def _trains_by_hand(numbers: Numbers) -> bool:
+    return any(any(event.trained) for event in numbers.leaves.values())
+
+
+def _printed(run: Run) -> list[str]:
+    return [number for line in run.output.splitlines() if not _TIMING.search(line) for number in _NUMBER.findall(line)]
+
+
+def _reads_the_same(one: str, other: str) -> bool:
+    if one == other or "nothing" in (one, other):
+        return one == other
+    # Rounding can tip the last digit that is shown.
+    decimals = len(other.partition(".")[2]) if "e" not in other else 0
+    last_digit = 1.5 * 10.0**-decimals if decimals else 0.0
+    return math.isclose(float(one), float(other), rel_tol=_TOLERANCE, abs_tol=max(last_digit, _TOLERANCE * _NOISE))

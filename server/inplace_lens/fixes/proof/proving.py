@@ -1,0 +1,66 @@
+"""Verdicts for the fixes of one finding, as the editor asks for them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import replace
+
+from inplace_lens.findings import Finding, Launch
+from inplace_lens.fixes.model import Fix
+from inplace_lens.fixes.proof.diagnosis import Problem, diagnose
+from inplace_lens.fixes.proof.judging import Judge
+from inplace_lens.fixes.proof.trials import DEFAULT_TIME_LIMIT, Interrupted, Program, open_trials
+from inplace_lens.fixes.suggesting import suggest_fixes
+from inplace_lens.launching import check_launch
+from inplace_lens.sources import Loader, SourceError, read_source
+
+
+def prove_fixes(
+    finding: Finding,
+    launch: Launch,
+    load: Loader,
+    progress: Callable[[str], None],
+    cancelled: Callable[[], bool],
+    time_limit: float = DEFAULT_TIME_LIMIT,
+) -> list[Fix]:
+    """The fixes of `suggest_fixes`, in its order, each with a verdict. Raises `UserError` if the launch cannot work."""
+    program = _as_loaded(finding, launch, functools.cache(load))
+    fixes = suggest_fixes(finding, program.load)
+    if not fixes:
+        return []
+    check_launch(launch, "`python` in the launch configuration")
+    with open_trials(launch, cancelled, time_limit) as trials:
+        try:
+            progress("Running the program")
+            run = trials.traced(program)
+            problem = diagnose(trials, program, run, predicted=[finding])
+        except Interrupted as interruption:
+            return [replace(fix, reason=str(interruption)) for fix in fixes]
+        same = [other for other in (*run.findings, *([problem.finding] if problem else [])) if _is_same(other, finding)]
+        if problem is None or not same:
+            reason = f"the run fails earlier, with {run.error}" if run.error else "the run does not meet this bug"
+            return [replace(fix, reason=reason) for fix in fixes]
+        judge = Judge(trials, Problem(program, same[0], problem.failure), progress)
+        return [attempt.fix for attempt in judge.judge_all(fixes)]
+
+
+def _as_loaded(finding: Finding, launch: Launch, load: Loader) -> Program:
+    """The editor's unsaved texts stand in for the files that the finding names."""
+    paths = {location.path for location in finding.locations()}
+    paths |= {frame.path for location in finding.locations() for frame in location.stack if not frame.library}
+    if launch.program is not None:
+        paths.add(os.path.normpath(os.path.join(launch.cwd, launch.program)))
+    unsaved = {}
+    for path in paths:
+        with contextlib.suppress(SourceError):
+            if (source := load(path)).digest != read_source(path).digest:
+                unsaved[path] = source
+    return Program(load, unsaved)
+
+
+def _is_same(observed: Finding, finding: Finding) -> bool:
+    places = [(one.primary and one.primary.place, one.saved and one.saved.place) for one in (observed, finding)]
+    return places[0][0] == places[1][0] or (observed.kind is finding.kind and places[0][1] == places[1][1] is not None)

@@ -1,0 +1,46 @@
+"""Sets a process up as one side of a comparison."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from inplace_lens.findings.codec import decode
+from inplace_lens.tracer.patches import Function, Patches
+from inplace_lens.tracer.proof.recorder import Recorder
+from inplace_lens.tracer.proof.reference import clone_saved_tensors
+from inplace_lens.tracer.proof.settings import Settings
+
+if TYPE_CHECKING:
+    from inplace_lens.tracer.session import Session
+
+
+def attach(session: Session | None, settings: str) -> None:
+    chosen, patches = decode(Settings, json.loads(settings), "settings"), Patches()
+    _seed(patches)
+    recorder = Recorder(chosen)
+    recorder.install(patches)
+    if session is not None:
+        session.observe(recorder)
+    if chosen.reference:
+        clone_saved_tensors(patches)
+
+
+def _seed(patches: Patches) -> None:
+    """A program that sets its own seeds overrides these."""
+    torch.manual_seed(0)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(0)
+        patches.wrap(numpy.random, "default_rng", _seeded)
+
+
+def _seeded(default_rng: Function) -> Function:
+    seeds = iter(range(sys.maxsize))
+
+    def make_generator(seed: Any = None) -> Any:
+        return default_rng(next(seeds) if seed is None else seed)
+
+    return make_generator

@@ -1,0 +1,200 @@
+"""Remedies for a graph that is stale, freed or cut."""
+
+import pytest
+
+from tests.fixes.marked import first_change, fixes_for, named, names_offered, program
+
+STEP = {"operation": "optimizer.step"}
+GAN = """
+    opt_g = torch.optim.SGD(G.parameters())
+    for real in data:
+        score = D(G(noise))  # saved
+        loss_g = -score.mean()
+        (score.mean() - D(real).mean()).backward(retain_graph=True)
+        # Train the critic.
+        opt_d.step()  # cause
+        opt_d.zero_grad()
+        loss_g.backward()  # backward
+        opt_g.step()
+"""
+
+
+def added(text, kind, **fields):
+    return [line[1:] for line in first_change(text, kind, **fields) if line[0] == "+"]
+
+
+def test_a_step_moves_with_its_comment_and_its_zero_grad():
+    assert first_change(GAN, "stale-graph", **STEP) == [
+        "+    loss_g.backward(inputs=list(G.parameters()))",
+        "-    loss_g.backward()",
+    ]
+
+
+def test_the_forward_is_repeated_after_the_step():
+    assert added(GAN, "stale-graph", name="recompute", **STEP) == [
+        "    score = D(G(noise))",
+        "    loss_g = -score.mean()",
+    ]
+
+
+def test_weights_are_never_cloned_to_get_past_a_step():
+    assert not any(name.startswith("clone") for name in names_offered(GAN, "stale-graph", **STEP))
+
+
+def test_a_backward_is_limited_to_the_optimizer_of_its_round():
+    text = """
+        joint = torch.cat([a.actor(x) for a in agents])  # saved origin
+        for agent in agents:
+            agent.critic(joint).mean().backward(retain_graph=True)  # backward retained
+            agent.opt.step()  # cause
+    """
+    (line,) = added(text, "stale-graph", **STEP)
+    assert 'retain_graph=True, inputs=[p for group in agent.opt.param_groups for p in group["params"]' in line
+
+
+def test_a_forward_moves_into_the_loop_and_retain_graph_goes():
+    text = """
+        loss = model(x).sum()  # saved origin
+        for _ in range(3):
+            loss.backward(retain_graph=True)  # backward retained
+            opt.step()  # cause
+    """
+    assert added(text, "stale-graph", **STEP) == ["    loss = model(x).sum()", "    loss.backward()"]
+
+
+RECURRENT = """
+    h = None
+    for x in data:
+        out, h = {}(x, h)  # saved origin
+        out.sum().backward(retain_graph=True)  # backward retained
+        opt.step()  # cause
+"""
+
+
+@pytest.mark.parametrize(
+    ("layer", "line"), [("gru", "    h = h.detach()"), ("lstm", "    h = tuple(part.detach() for part in h)")]
+)
+def test_carried_state_is_detached(layer, line):
+    assert added(RECURRENT.format(layer), "stale-graph", **STEP) == ["    out.sum().backward()", line]
+
+
+def test_state_inside_a_model_is_detached_by_its_name_in_the_loop():
+    text = """
+        class Net:
+            def forward(self, x):
+                self.h = self.cell(x, self.h)  # saved origin
+                return self.h
+        for x in data:
+            loss = net(x).sum()  # to-origin
+            loss.backward()  # cause backward
+    """
+    assert added(text, "freed-graph") == ["    net.h = net.h.detach()"]
+
+
+def test_an_accumulator_is_reset_and_detaching_it_is_only_a_guess():
+    text = """
+        total = 0.0
+        for x in data:
+            total = total + model(x).sum()  # saved origin
+            total.backward()  # cause backward
+    """
+    assert added(text, "freed-graph") == ["    total = 0.0"]
+    assert named(fixes_for(program(text), "freed-graph"), "detach-state").guess
+
+
+def test_a_sum_that_feeds_itself_is_state_and_is_not_reset():
+    text = """
+        position = torch.zeros(2)
+        for x in data:
+            position = position + model(position)  # saved origin
+            position.norm().backward()  # cause backward
+    """
+    assert "reset-accumulator" not in names_offered(text, "freed-graph")
+
+
+def test_a_learned_value_is_no_longer_cached():
+    text = """
+        def table(self):
+            if self.cache is None:
+                self.cache = self.rates.sin()  # saved origin
+            return self.cache
+        loss.backward()  # cause backward
+    """
+    assert added(text, "freed-graph") == ["    self.cache = self.rates.sin()"]
+
+
+def test_an_old_value_is_a_constant_and_is_not_recomputed():
+    text = """
+        old_logp = policy(obs)  # saved origin
+        for _ in range(3):
+            (policy(obs) - old_logp).exp().sum().backward()  # cause backward
+    """
+    assert added(text, "freed-graph") == ["with torch.no_grad():", "    old_logp = policy(obs)"]
+    assert "recompute" not in names_offered(text, "freed-graph")
+
+
+def test_two_losses_on_one_trunk_get_one_backward():
+    text = """
+        h = trunk(x)  # saved
+        first, second = head_a(h), head_b(h)
+        first.backward()  # cause
+        second.backward()  # backward
+    """
+    assert added(text, "freed-graph") == ["(first + second).backward()"]
+
+
+def test_each_term_gets_its_backward_before_the_weights_change():
+    text = """
+        for task in tasks:
+            total += net(task).sum()  # saved origin
+            net.load_state_dict(start)  # cause
+        total.backward()  # backward
+    """
+    assert added(text, "stale-graph", name="split-backward", operation="load_state_dict") == [
+        "    term = net(task).sum()",
+        "    term.backward()",
+        "    total += term.detach()",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cut", "expected"),
+    [
+        ("y = torch.tensor([a, b])", "y = torch.stack([a, b])"),
+        ("y = torch.tensor([a.item(), b.item()], device=d)", "y = torch.stack([a, b]).to(device=d)"),
+        ("y = torch.tensor([p.item() for p in parts])", "y = torch.stack([p for p in parts])"),
+        ("y = torch.tensor([[a, 0.0]])", "y = torch.stack([torch.stack([a, torch.tensor(0.0)])])"),
+        ("y = (a + b).detach() * 2", "y = (a + b) * 2"),
+        ("y = f(a.data)", "y = f(a)"),
+        ("g, = torch.autograd.grad(y, x)", "g, = torch.autograd.grad(y, x, create_graph=True)"),
+    ],
+)
+def test_a_cut_is_mended(cut, expected):
+    assert added(f"{cut}  # cause\n", "graph-cut") == [expected]
+
+
+def test_a_statement_moves_out_of_no_grad():
+    text = "with torch.no_grad():  # cause\n    trace.add_(x)\n    state = f(x)\n"
+    assert added(text, "graph-cut") == ["state = f(x)"]
+
+
+def test_a_closure_gets_gradients():
+    text = "@torch.no_grad()  # cause\ndef step(self, closure):\n    loss = closure()\n    self.update()\n"
+    assert added(text, "graph-cut") == ["    with torch.enable_grad():", "        loss = closure()"]
+
+
+def test_volatile_becomes_no_grad_as_far_as_the_flag_reached():
+    text = """
+        s2 = Variable(s2, volatile=True)  # cause
+        q = net(s)
+        future = net(s2).max()
+        future.volatile = False
+        (q - future).backward()
+    """
+    assert added(text, "graph-cut") == ["s2 = Variable(s2)", "with torch.no_grad():", "    future = net(s2).max()"]
+
+
+@pytest.mark.parametrize("header", ["with {}:  # origin", "@{}  # origin\ndef f():"])
+def test_inference_mode_becomes_no_grad(header):
+    text = header.format("torch.inference_mode()") + "\n    y = f(x)  # cause\n"
+    assert added(text, "inference-tensor") == [header.format("torch.no_grad()").partition("  #")[0]]
