@@ -1,6 +1,7 @@
 """A small editor over a pytest-lsp client: it holds buffers, types into them and applies workspace edits."""
 
 import asyncio
+import bisect
 import json
 import os
 import re
@@ -21,6 +22,10 @@ EVERYTHING = types.Range(types.Position(0, 0), types.Position(100_000, 0))
 def make_client():
     converter = converters.get_converter()
     converter.register_structure_hook(JsonRPCResponseMessage, lambda data, cls: cls(**data))
+    # lsprotocol would take any action that has a command for a bare Command.
+    converter.register_structure_hook(
+        types.Command | types.CodeAction, lambda data, _: converter.structure(data, types.CodeAction)
+    )
     client = pytest_lsp.LanguageClient(converter_factory=lambda: converter)
     pytest_lsp.client.register_lsp_features(client)
     client.requests = []
@@ -46,7 +51,7 @@ def position_at(text, offset):
 
 
 def offset_at(text, position):
-    return next((offset for offset in range(len(text)) if position_at(text, offset) >= position), len(text))
+    return bisect.bisect_left(range(len(text)), position, key=lambda offset: position_at(text, offset))
 
 
 @dataclass

@@ -72,6 +72,10 @@ async def test_a_file_changed_since_the_job_is_followed_and_the_hover_says_so(ed
     await editor.request("inplaceLens/openReport", {"path": path})
     assert editor.squiggles(buffer) == ["scores.mul_(2)"]
     assert "has changed since the run" in await editor.hover(buffer, "mul_")
+    await editor.replace(buffer, "mul_", "mul")
+    opened = await editor.request("inplaceLens/openReport", {"path": path})
+    assert (opened["location"], opened["unmapped"]) == (None, [])
+    assert "main.py has changed since this report" in editor.messages[-1]
 
 
 async def test_the_launch_in_a_report_file_is_never_run(editor):

@@ -48,14 +48,16 @@ class Messages:
         current = {finding: tracked.current(load) for finding, tracked in run.tracked.items()}
         places = (self._session.presenter.locate(now.primary) for now in current.values() if now and now.primary)
         paths = {location.path for finding in run.findings for location in finding.locations()}
-        stale = {finding.primary.path for finding in run.findings if finding.primary and not current.get(finding)}
+        lost = {finding.primary.path for finding in run.findings if finding.primary and not current.get(finding)}
+        for changed in filter(os.path.isfile, sorted(lost)):
+            self._session.tell(f"{changed} has changed since this report was made, so a finding is not marked in it.")
         findings = tuple(current.get(finding) or finding for finding in run.findings)
         return {
             "count": len(findings),
             "html": self._page(replace(report, findings=findings)),
             "title": os.path.basename(path),
             "location": next(filter(None, places), None),
-            "unmapped": sorted(stale | {name for name in paths if not os.path.isfile(name)}),
+            "unmapped": sorted(name for name in paths if not os.path.isfile(name)),
         }
 
     async def _record(self, report: Report, from_file: bool) -> Run:
