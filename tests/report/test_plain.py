@@ -105,10 +105,10 @@ def test_cells_are_named_and_kept_apart(path, place):
 
 def test_a_writer_inside_a_library_is_shown_but_torch_plumbing_is_not():
     relu = Frame("/env/site-packages/torch/nn/functional.py", 10, function="relu", library=True)
-    block = Frame("/env/site-packages/zoo/block.py", 77, function="forward", library=True)
+    block = Frame("/env/site-packages/zoo/block.py", 77, function="forward", library=True, source="  out += x")
     ours = (Frame(MAIN, 5, function="step"), Frame(MAIN, 30, function="<module>"))
     report = render_finding(finding(at(5, "«net(x)»", stack=(relu, block, *ours))))
-    assert "inside an installed library, at zoo/block.py:77 in `forward`" in report
+    assert "zoo/block.py:77\n   |\n77 |   out += x\n   |   -------- inside an installed library: in `forward`" in report
     assert "called from /project/main.py:30" in report
     assert "library" not in render_finding(finding(at(5, "«net(x)»", stack=(relu, *ours))))
 

@@ -48,6 +48,10 @@ def callers(location: Location) -> list[Frame]:
     return [frame for frame in itertools.islice(outer, 1, None) if not frame.library]
 
 
+def frame_location(frame: Frame) -> Location:
+    return Location(frame.path, frame.line, frame.column, frame.end_line, frame.end_column, source=frame.source)
+
+
 def frame_text(frame: Frame, path: str | None = None) -> str:
     place = place_text(frame, path or (library_path(frame.path) if frame.library else None), column=False)
     return f"{place} in `{frame.function}`" if frame.function and frame.function != "<module>" else place

@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from inplace_lens.findings import Finding, Location
 from inplace_lens.report.characters import printable, width_of
-from inplace_lens.report.context import callers, frame_text, library_frame, notes_of
+from inplace_lens.report.context import callers, frame_location, frame_text, library_frame, notes_of
 from inplace_lens.report.excerpt import MarkedLine, marked_lines
 from inplace_lens.report.places import place_text
 from inplace_lens.report.roles import Point, labelled_points
@@ -36,7 +36,7 @@ def lay_out(
     finding: Finding, fixes: Sequence[str] = (), width: int | None = None, encoding: str = "utf-8"
 ) -> list[Row]:
     """Prose wraps at `width`; without one, each sentence stays on one line for grep and log viewers."""
-    points = labelled_points(finding)
+    points = [*labelled_points(finding), *_library_points(finding.cause)]
     numbers = [point.location.end_line or point.location.line for point in points]
     page = _Page(max(2, len(str(max(numbers, default=0)))), width, encoding)
     page.paragraph(
@@ -62,9 +62,13 @@ def _by_file(points: Sequence[Point], primary: Location | None) -> list[list[Poi
     return [group for group in groups.values() if group]
 
 
+def _library_points(cause: Location | None) -> Iterator[Point]:
+    if cause and (inner := library_frame(cause)):
+        label = f"in `{inner.function}`, reached from line {cause.line}" if inner.function else ""
+        yield Point("library", "inside an installed library", replace(frame_location(inner), label=label))
+
+
 def _calls(cause: Location) -> Iterator[str]:
-    if inner := library_frame(cause):
-        yield f"it happens inside an installed library, at {frame_text(inner)}"
     if outer := callers(cause):
         more = ", ..." if len(outer) > MOST_CALLERS else ""
         yield f"line {cause.line} was called from {', from '.join(map(frame_text, outer[:MOST_CALLERS]))}{more}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from inplace_lens.findings import Finding, Kind, Location
-from inplace_lens.report.context import library_frame
+from inplace_lens.report.context import frame_location, library_frame
 from inplace_lens.report.html.items import Items, excerpt
 from inplace_lens.report.html.markup import Markup, prose, tag
 from inplace_lens.report.roles import Point, timeline_points
@@ -60,8 +60,13 @@ def _stack(point: Point, items: Items) -> Markup | None:
     rows = []
     for frame in location.stack:
         name = tag("span", "function", frame.function or "")
+        source = excerpt(frame_location(frame)) if frame is library_frame(location) else None
         rows.append(
-            tag("li", "", items.item(frame, "frame library" if frame.library else "frame", name, items.place(frame)))
+            tag(
+                "li",
+                "",
+                items.item(frame, "frame library" if frame.library else "frame", name, items.place(frame), source),
+            )
         )
     summary = tag("summary", "", _stack_summary(location))
     unfolded = "" if point.primary and library_frame(location) else None
