@@ -93,9 +93,8 @@ def test_the_policy_allows_only_the_pages_own_style_and_script():
 def test_a_long_graph_path_is_folded():
     steps = [GraphStep(f"Node{index}") for index in range(50)] + [GraphStep("Add")] * 900 + [GraphStep("Mul")]
     page = Page(replace(rollout(), graph_path=tuple(steps)))
-    assert "45 more nodes" in page.text
-    assert page.text.count("Add") == 1
-    assert "900" in page.text
+    assert "46 more nodes" in page.text
+    assert "Add → Add → 896 more → Add → Add" in page.text
 
 
 def test_several_findings_get_a_list_of_contents():
@@ -116,3 +115,9 @@ def test_no_findings_and_no_environment_in_a_page_made_for_sharing():
     assert "No findings" in page.text
     assert "No columns." in page.text
     assert "hunter2" not in page.text
+
+
+def test_a_saved_result_is_made_and_saved_on_one_card():
+    page = Page(finding(at(2, "«y += 1»"), saved=at(1, "y = «x.exp()»"), made=at(1, "y = «x.exp()»")))
+    assert [item["data-role"] for item in page.having("story-item")] == ["saved", "cause"]
+    assert "made and saved" in page.text

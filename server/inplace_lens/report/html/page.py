@@ -88,13 +88,13 @@ def _story(finding: Finding, number: int, items: Items) -> Markup:
     if finding.error:
         lines = (tag("p", "", line) for line in finding.error.splitlines())
         error = tag("details", "raised", tag("summary", "", "What PyTorch said"), *lines)
+    telling = tag("div", "telling", timeline(finding, items), _list("notes", "Notes", notes_of(finding)))
     advice = tag("p", "advice", prose(f"For causes and fixes, run `inplace-lens explain {finding.kind.value}`."))
     return tag(
         "article",
         finding.severity.value,
         tag("header", "", eyebrow, message, _tensor(finding)),
-        tag("div", "columns", timeline(finding, items), graph_path(finding, items)),
-        _list("notes", "Notes", notes_of(finding)),
+        tag("div", "columns", telling, graph_path(finding, items)),
         error,
         advice,
         id=f"finding-{number}",

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from inplace_lens.findings import Finding, Kind, Location
-from inplace_lens.report.context import frame_location, library_frame
+from inplace_lens.report.context import callers, frame_location, library_frame
 from inplace_lens.report.html.items import Items, excerpt
 from inplace_lens.report.html.markup import Markup, prose, tag
 from inplace_lens.report.roles import Point, timeline_points
@@ -13,7 +15,7 @@ _HEADINGS = {Kind.FREED_GRAPH: "What happened to the graph", Kind.GRAPH_CUT: "Wh
 
 def timeline(finding: Finding, items: Items) -> Markup:
     entries, state = [], "calm"
-    for point in timeline_points(finding):
+    for point in _points(finding):
         # The rail shows the state of the tensor below each point: held for backward, then spoilt.
         if point.primary:
             state = "spoilt"
@@ -23,6 +25,15 @@ def timeline(finding: Finding, items: Items) -> Markup:
         entries.append(tag("li", f"event {tone} {state}", _card(finding, point, items), _stack(point, items)))
     heading = _HEADINGS.get(finding.kind, "What happened to the tensor")
     return tag("section", "timeline", tag("h2", "", heading), tag("ol", "", *entries))
+
+
+def _points(finding: Finding) -> list[Point]:
+    """An operation that saves its own result gets one card, not two."""
+    points, made, saved = timeline_points(finding), finding.made, finding.saved
+    if made is None or saved is None or (made.place, made.column) != (saved.place, saved.column) or finding.views:
+        return points
+    rest = [point for point in points if point.role != "made"]
+    return [replace(point, title=f"made and {point.title}") if point.role == "saved" else point for point in rest]
 
 
 def _card(finding: Finding, point: Point, items: Items) -> Markup:
@@ -55,7 +66,8 @@ def _version(finding: Finding, point: Point) -> str | None:
 
 def _stack(point: Point, items: Items) -> Markup | None:
     location = point.location
-    if len(location.stack) < 2 or not (point.primary or point.role in ("saved", "write", "backward")):
+    is_event = point.primary or point.role in ("saved", "write", "backward")
+    if not is_event or not (callers(location) or library_frame(location)):
         return None
     rows = []
     for frame in location.stack:
