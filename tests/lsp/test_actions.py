@@ -1,7 +1,7 @@
 """Quick fixes and fix-all."""
 
 import pytest
-import pytest_lsp
+from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from tests.lsp.programs import CALLER, HELPER, HIDDEN, SCRIPT, run_report
@@ -89,7 +89,7 @@ async def test_fix_all_leaves_half_typed_code_and_other_files_alone(editor):
 
 
 async def test_a_plain_client_gets_its_edits_at_once_and_no_command_that_it_lacks(start_editor):
-    editor = await start_editor(pytest_lsp.client_capabilities("neovim@v0.6.1"))
+    editor = await start_editor(types.ClientCapabilities())
     buffer = await editor.open("main.py", HIDDEN)
     await editor.report(run_report(editor.root / "main.py"))
     actions = await editor.actions(buffer)

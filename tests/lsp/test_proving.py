@@ -1,7 +1,7 @@
 """Proving fixes from the editor, with real runs."""
 
 import asyncio
-import os
+import fcntl
 import sys
 import time
 
@@ -14,30 +14,34 @@ from tests.lsp.programs import CALLER, HELPER, HIDDEN, SCRIPT, run_report
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 PROVE = "inplaceLens.server.proveFixes"
-# Says that it started, and never gets to its bug.
-SLOW = "import os, pathlib, time\npathlib.Path({marker!r}).write_text(str(os.getpid()))\ntime.sleep(600)\n"
+# Holds a lock for as long as it lives, and never gets to its bug.
+SLOW = "import fcntl, time\nfcntl.flock(lock := open({lock!r}), fcntl.LOCK_EX)\ntime.sleep(600)\n"
+
+
+def is_running(editor):
+    with open(editor.root / "lock") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+async def until(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        await asyncio.sleep(0.1)
 
 
 async def start_slow_proof(editor):
-    marker = editor.root.parent / f"{editor.root.name}.pid"
-    buffer = await editor.open("main.py", SLOW.format(marker=str(marker)) + HIDDEN)
+    buffer = await editor.open("main.py", SLOW.format(lock=str(editor.write("lock", ""))) + HIDDEN)
     await editor.report(run_report(editor.root / "main.py"))
     command = (await editor.action(buffer, "Prove fixes (runs main.py again)")).command
-    assert not marker.exists()
+    assert not is_running(editor)
     proof = asyncio.ensure_future(editor.execute(command.command, *command.arguments))
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (marker.exists() and marker.read_text()):
-        assert time.monotonic() < deadline and not proof.done()
-        await asyncio.sleep(0.1)
-    return buffer, proof, int(marker.read_text())
-
-
-def is_running(pid):
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return True
+    await until(lambda: is_running(editor))
+    return buffer, proof
 
 
 async def test_verdicts_show_in_the_titles_while_the_text_stands(editor):
@@ -68,7 +72,7 @@ async def test_verdicts_show_in_the_titles_while_the_text_stands(editor):
 
 
 async def test_a_proof_can_be_cancelled_and_only_one_runs(editor):
-    buffer, proof, pid = await start_slow_proof(editor)
+    buffer, proof = await start_slow_proof(editor)
     assert "saved" in await editor.hover(buffer, "mul_")
     with pytest.raises(JsonRpcException, match="already running"):
         await editor.execute(PROVE)
@@ -76,17 +80,17 @@ async def test_a_proof_can_be_cancelled_and_only_one_runs(editor):
     editor.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token))
     assert await proof is None
     assert editor.client.progress_reports[token][-1].kind == "end"
-    assert not is_running(pid)
+    await until(lambda: not is_running(editor))
     assert await editor.action(buffer, "Prove fixes")
 
 
 async def test_a_proof_does_not_outlive_the_server(start_editor):
     editor = await start_editor()
-    _, proof, pid = await start_slow_proof(editor)
+    _, proof = await start_slow_proof(editor)
     await editor.client.shutdown_session()
     await asyncio.gather(proof, return_exceptions=True)
     editor.client.capabilities = None
-    assert not is_running(pid)
+    await until(lambda: not is_running(editor))
 
 
 async def test_a_prediction_needs_an_interpreter_that_works(editor):

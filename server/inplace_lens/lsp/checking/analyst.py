@@ -12,7 +12,7 @@ from inplace_lens.lsp.workspace.documents import Document, disk_stamp
 from inplace_lens.lsp.workspace.paths import real_path
 from inplace_lens.sources import Source, SourceError, read_source
 
-# A syntax tree takes about 30 bytes for each character of its source.
+# Each cached file is looked at on disk before every analysis.
 CACHED_CHARACTERS = 2_000_000
 CACHED_FILES = 400
 
@@ -42,14 +42,14 @@ class Analyst:
         self._half_typed: set[str] = set()
 
     def predict(
-        self, path: str, documents: Mapping[str, Document], appeared: Iterable[str], cancelled: Callable[[], bool]
+        self, path: str, documents: Mapping[str, Document], touched: Iterable[str], cancelled: Callable[[], bool]
     ) -> Prediction:
-        """Raises what `Analyzer.analyze` does. `appeared` are files whose absence the analyser may remember."""
+        """Raises what `Analyzer.analyze` does. `touched` are files that it may remember as missing or unreadable."""
         self._documents = documents
         self._last_good = {name: source for name, source in self._last_good.items() if name in documents}
         self._half_typed &= self._last_good.keys() - {path}
         stale = [name for name, loaded in self._loaded.items() if loaded.version != self._version(loaded.real_path)]
-        for name in (*appeared, *stale):
+        for name in (*touched, *stale):
             self._forget(name)
         try:
             analysis = self._analyzer.analyze(path, cancelled)

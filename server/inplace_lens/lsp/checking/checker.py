@@ -36,7 +36,7 @@ class Checker:
         self._index: ImportIndex | None = None
         self._importers: dict[str, list[str]] = {}
         self._unindexed: set[str] = set()
-        self._appeared: set[str] = set()
+        self._touched: set[str] = set()
         self._finished = asyncio.Event()
 
     @property
@@ -63,12 +63,12 @@ class Checker:
         self._reread(path)
         self._finished.set()
 
-    def changed_on_disk(self, paths: Collection[str], appeared: Collection[str]) -> None:
-        self._appeared.update(appeared)
+    def changed_on_disk(self, paths: Collection[str], any_new: bool = False) -> None:
+        self._touched.update(paths)
         for path in paths:
             if path not in self._documents.open:
                 self._reread(path)
-        if appeared:
+        if any_new:
             # A new file may be the one that an import was missing.
             for path in self._documents.open:
                 self.schedule.add(path, Priority.DEPENDENT, DEBOUNCE_SECONDS)
@@ -117,13 +117,13 @@ class Checker:
             return Prediction()
         is_open = job.path in self._documents.open
         deadline = float("inf") if is_open else time.monotonic() + IMPORTER_SECONDS
-        appeared, self._appeared = self._appeared, set()
+        touched, self._touched = self._touched, set()
 
         def cancelled() -> bool:
             return job.cancelled.is_set() or time.monotonic() > deadline
 
         try:
-            return await self._lane.run(self._analyst.predict, job.path, self._documents.open, appeared, cancelled)
+            return await self._lane.run(self._analyst.predict, job.path, self._documents.open, touched, cancelled)
         except Cancelled:
             return None if job.cancelled.is_set() else Prediction()
         except SourceError as error:

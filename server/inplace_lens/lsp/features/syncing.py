@@ -54,7 +54,7 @@ class Syncing:
         path, _ = self._documents.find(params.text_document.uri)
         if path in self._documents.open:
             self._session.runs.remember(self._documents.load(path))
-            self._checker.changed_on_disk([path], appeared=())
+            self._checker.changed_on_disk([path])
 
     def text_closed(self, params: types.DidCloseTextDocumentParams) -> None:
         self._closed(params.text_document.uri)
@@ -71,7 +71,7 @@ class Syncing:
         changes = [(self._documents.find(event.uri)[0], event.type) for event in params.changes]
         sources = {path for path, _ in changes if path.endswith(SUFFIXES)}
         created = {path for path, change in changes if change == types.FileChangeType.Created}
-        self._checker.changed_on_disk(sources, appeared=sources & created)
+        self._checker.changed_on_disk(sources, any_new=bool(sources & created))
         if any(os.path.basename(path) in CONFIGURATION_FILES for path, _ in changes):
             self._checker.restart()
         self._session.publish()
