@@ -1,29 +1,65 @@
+"""The way in: a path in, findings out."""
+
 from __future__ import annotations
 
-import ast
-from collections.abc import Callable, Sequence
+import gc
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from inplace_lens.analysis.callers import weigh_against_callers
+from inplace_lens.analysis.entry_points import USES_TORCH
+from inplace_lens.analysis.exploration import Exploration
+from inplace_lens.analysis.merging import merge_findings
+from inplace_lens.analysis.workspace import Workspace, is_program
 from inplace_lens.findings import Finding
-from inplace_lens.sources import Loader, SourceError, read_source
+from inplace_lens.sources import Loader, read_source
+
+# Enough for the deepest nesting that is accepted, and well within the smallest stack that Python gives a thread.
+_RECURSION_LIMIT = 5000
 
 
 @dataclass(frozen=True)
 class Analysis:
+    # Hints included, and no suppression applied. A cause may lie in an imported file.
     findings: tuple[Finding, ...]
+    # The other files that the result rests on.
     dependencies: frozenset[str]
 
 
 class Analyzer:
+    """Imported files are cached, up to a fixed total size, until `forget` is told that they changed."""
+
     def __init__(self, roots: Sequence[str] = (), load: Loader = read_source) -> None:
-        self._load = load
+        self._workspace = Workspace(roots, load)
 
     def analyze(self, path: str, cancelled: Callable[[], bool] | None = None) -> Analysis:
-        try:
-            ast.parse(self._load(path).code)
-        except SyntaxError as error:
-            raise SourceError(f"{path}:{error.lineno}: {error.msg}") from None
-        return Analysis((), frozenset())
+        """Analyse a file as a program and as library code. Raises SourceError, or Cancelled when asked."""
+        with _room_to_work():
+            unit = self._workspace.entry(path)
+            if not is_program(unit) and not USES_TORCH.search(unit.source.text):
+                return Analysis((), frozenset())
+            exploration = Exploration(unit, self._workspace, cancelled)
+            exploration.as_program()
+            seen = exploration.take_findings()
+            exploration.as_library()
+            assumed, callers = weigh_against_callers(exploration.take_findings(), unit, self._workspace, cancelled)
+            dependencies = exploration.run.importer.dependencies | callers
+            return Analysis(tuple(merge_findings([*seen, *assumed])), frozenset(dependencies))
 
     def forget(self, path: str) -> None:
-        pass
+        self._workspace.forget(path)
+
+
+@contextmanager
+def _room_to_work() -> Iterator[None]:
+    """Almost all that one analysis allocates lives to its end, so collecting during it only costs time."""
+    collecting = gc.isenabled()
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()

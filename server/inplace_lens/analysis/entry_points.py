@@ -1,0 +1,106 @@
+"""Which functions of a file are tried on their own, as library code, and with what arguments."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from inplace_lens.analysis.interpreter.functions import parameters_of
+from inplace_lens.analysis.interpreter.run import Run
+from inplace_lens.analysis.interpreter.values import Call, Unknown
+from inplace_lens.analysis.parsing import Unit
+from inplace_lens.analysis.pytorch import names
+from inplace_lens.analysis.pytorch.graph import Flow
+
+USES_TORCH = re.compile(r"torch|\bnn\.|\bF\.|\.backward\(|\.data\b|volatile")
+_WRITES = re.compile(r"[-+*/|&^]=|_\(|\] *=[^=]|inplace|out=|volatile|\.data\b|max_norm|True\)")
+_RUNS_BACKWARD = re.compile(r"backward\(|autograd\.grad\(")
+_TRAINING_METHODS = re.compile(r"forward(_(?!test|inference|eval|dummy|export)\w+)?|training_step|train_step|log_prob")
+_NOT_TRAINING = re.compile(r"eval|valid|test|infer|plot|log_|print|metric|matcher", re.I)
+_ANNOTATED_KINDS = {"int": int, "float": float, "bool": bool, "str": str}
+
+
+class Role(Enum):
+    CONSTRUCTOR = "runs with autograd recording"
+    FORWARD = "gets activations, and its result goes into a backward"
+    TRAINER = "runs a backward itself"
+    HELPER = "depends on its caller"
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    function: ast.FunctionDef
+    owner: ast.ClassDef | None
+    role: Role
+
+
+def entry_points(unit: Unit) -> list[EntryPoint]:
+    """Callers first: they show the functions that they call with real arguments, which then need no run of their own."""
+    found = []
+    for owner, function in _functions(unit.tree.body, None):
+        text = unit.text_of(function)
+        if _RUNS_BACKWARD.search(text, text.find("(") + 1) and function.name != "forward":
+            found.append(EntryPoint(function, owner, Role.TRAINER))
+        elif _is_forward(function, owner):
+            found.append(EntryPoint(function, owner, Role.FORWARD))
+        elif function.name == "__init__" and owner is not None:
+            if _WRITES.search(unit.text_of(owner)):
+                found.append(EntryPoint(function, owner, Role.CONSTRUCTOR))
+        elif _WRITES.search(text):
+            found.append(EntryPoint(function, owner, Role.HELPER))
+    order = [Role.TRAINER, Role.FORWARD, Role.CONSTRUCTOR, Role.HELPER]
+    # What calls a definition tends to come after it in the file.
+    return sorted(found, key=lambda entry: (order.index(entry.role), -entry.function.lineno))
+
+
+def _functions(
+    block: list[ast.stmt], owner: ast.ClassDef | None
+) -> Iterator[tuple[ast.ClassDef | None, ast.FunctionDef]]:
+    for statement in block:
+        if isinstance(statement, ast.FunctionDef):
+            yield owner, statement
+        elif isinstance(statement, ast.ClassDef) and owner is None:
+            yield from _functions(statement.body, statement)
+        elif isinstance(statement, (ast.If, ast.Try)):
+            yield from _functions(statement.body, owner)
+
+
+def _is_forward(function: ast.FunctionDef, owner: ast.ClassDef | None) -> bool:
+    if _TRAINING_METHODS.fullmatch(function.name):
+        return owner is None or not _NOT_TRAINING.search(owner.name)
+    name = owner.name.lower() if owner and function.name == "__call__" else function.name
+    return names.is_loss(name) and not _NOT_TRAINING.search(name)
+
+
+def unknown_arguments(
+    run: Run, function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, skip: int, role: Role
+) -> Call:
+    """Arguments for a function whose caller is out of sight. A constructor's flags keep their defaults."""
+    call = Call([])
+    by_position = len(function.args.posonlyargs) + len(function.args.args)
+    for place, (parameter, default) in enumerate(parameters_of(function)[skip:], skip):
+        value = _argument(run, parameter, default, role)
+        if place < by_position:
+            call.args.append(value)
+        else:
+            call.kwargs[parameter.arg] = value
+    call.open = function.args.vararg is not None or function.args.kwarg is not None
+    return call
+
+
+def _argument(run: Run, parameter: ast.arg, default: ast.expr | None, role: Role) -> Any:
+    constant = default.value if isinstance(default, ast.Constant) else None
+    if role is Role.CONSTRUCTOR and (constant is True or isinstance(constant, str)):
+        return constant
+    annotation = parameter.annotation
+    kind = _ANNOTATED_KINDS.get(annotation.id) if isinstance(annotation, ast.Name) else None
+    value = Unknown(parameter.arg, kind or (type(constant) if constant is not None else None))
+    if constant is False:
+        run.opt_in.add(run.literal_of(value))
+    elif role is Role.FORWARD and value.kind is None:
+        value.traits = Flow(names.grad_of_input(parameter.arg))
+    return value

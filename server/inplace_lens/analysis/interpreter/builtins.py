@@ -1,0 +1,320 @@
+"""The built-in and standard-library functions that move values around."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from inplace_lens.analysis.interpreter.classes import Class, Descriptor, FieldFactory, Instance
+from inplace_lens.analysis.interpreter.containers import Dictionary, Range, Sequence, Stream, collect
+from inplace_lens.analysis.interpreter.functions import Routine
+from inplace_lens.analysis.interpreter.imports import External
+from inplace_lens.analysis.interpreter.operators import binary, negation
+from inplace_lens.analysis.interpreter.run import Run
+from inplace_lens.analysis.interpreter.values import (
+    CONSTANTS,
+    NUMBERS,
+    Call,
+    Unknown,
+    Value,
+    Visit,
+    attribute_of,
+    call_value,
+    each_of,
+    truth_of,
+)
+
+Implementation = Callable[[Run, Call], Any]
+# By dotted name.
+FUNCTIONS: dict[str, Implementation] = {}
+
+
+def implements(*names: str) -> Callable[[Implementation], Implementation]:
+    def register(function: Implementation) -> Implementation:
+        FUNCTIONS.update((name if "." in name else f"builtins.{name}", function) for name in names)
+        return function
+
+    return register
+
+
+def mapped(run: Run, source: Any, change: Callable[[Any], Any]) -> Stream:
+    return Stream(lambda visit: each_of(run, source, lambda item: visit(change(item))))
+
+
+@implements("print", "repr", "id", "format", "open")
+def _inert(run: Run, call: Call) -> Any:
+    return Unknown()
+
+
+@implements("len")
+def _len(run: Run, call: Call) -> Any:
+    value = call.get(0)
+    return value.length(run) if isinstance(value, Value) else Unknown(kind=int)
+
+
+@implements("range", "tqdm.trange", "tqdm.auto.trange", "tqdm.notebook.trange")
+def _range(run: Run, call: Call) -> Any:
+    return Range(0, call.get(0), 1) if len(call.args) < 2 else Range(call.args[0], call.args[1], call.get(2, "", 1))
+
+
+@implements("list", "set", "frozenset", "sorted")
+def _list(run: Run, call: Call) -> Any:
+    return collect(run, call.args[0]) if call.args else Sequence(run, ())
+
+
+@implements("tuple")
+def _tuple(run: Run, call: Call) -> Any:
+    return collect(run, call.args[0], True) if call.args else Sequence(run, (), True)
+
+
+@implements("dict", "collections.OrderedDict")
+def make_dictionary(run: Run, call: Call) -> Any:
+    result = Dictionary(run)
+    for source in (*call.args[:1], Dictionary(run, call.kwargs, call.open)):
+        result.update(run, source)
+    return result
+
+
+@implements("slice")
+def _slice(run: Run, call: Call) -> Any:
+    return slice(*call.args[:3]) if call.args else Unknown()
+
+
+@implements("enumerate")
+def _enumerate(run: Run, call: Call) -> Any:
+    def produce(visit: Visit) -> bool:
+        count = call.get(1, "start", 0)
+
+        def numbered(item: Any) -> bool:
+            nonlocal count
+            number, count = count, binary(run, "add", count, 1)
+            return visit(Sequence(run, (number, item), True))
+
+        return each_of(run, call.get(0), numbered)
+
+    return Stream(produce)
+
+
+@implements("zip")
+def _zip(run: Run, call: Call) -> Any:
+    def produce(visit: Visit) -> bool:
+        lazy = next((each for each in call.args if isinstance(each, Stream)), None)
+        columns = [each if each is lazy or isinstance(each, Unknown) else collect(run, each) for each in call.args]
+        listed = [column for column in columns if isinstance(column, Sequence)]
+        exact = [column for column in listed if not column.open]
+        leader = lazy or min(exact or listed, key=lambda column: len(column.items), default=Unknown())
+        place = 0
+
+        def row(item: Any) -> bool:
+            nonlocal place
+            if any(len(column.items) <= place for column in exact):
+                return False
+            items = [item if column is leader else run.world.unpacked(column, place) for column in columns]
+            place += 1
+            return visit(Sequence(run, items, True, call.open))
+
+        return leader.each(run, row) or any(len(column.items) == place for column in exact)
+
+    return Stream(produce)
+
+
+@implements("reversed")
+def _reversed(run: Run, call: Call) -> Any:
+    source = call.get(0)
+    if isinstance(source, Range):
+        numbers = None if source.numbers is None else source.numbers[::-1]
+        return Range(Unknown(), 0, -1) if numbers is None else Range(numbers.start, numbers.stop, numbers.step)
+    items = collect(run, source)
+    return Sequence(run, reversed(items.items), open=items.open)
+
+
+@implements("map")
+def _map(run: Run, call: Call) -> Any:
+    return mapped(run, _zip(run, call.rest()), lambda row: call_value(run, call.get(0), Call(list(row.items))))
+
+
+@implements("filter")
+def _filter(run: Run, call: Call) -> Any:
+    source, test = collect(run, call.get(1)), call.get(0)
+    outcomes = [run.test(item if test is None else call_value(run, test, Call([item]))) for item in source.items]
+    kept = [item for item, outcome in zip(source.items, outcomes, strict=True) if outcome is True]
+    return Sequence(run, kept, open=source.open or not all(isinstance(outcome, bool) for outcome in outcomes))
+
+
+class Iterator(Value):
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self.taken = 0
+
+    def each(self, run: Run, visit: Visit) -> bool:
+        return each_of(run, self.source, visit)
+
+
+@implements("iter", "itertools.cycle")
+def _iter(run: Run, call: Call) -> Any:
+    return Iterator(call.get(0))
+
+
+@implements("next")
+def _next(run: Run, call: Call) -> Any:
+    source = call.get(0)
+    if isinstance(source, Iterator) and isinstance(source.source, Sequence):
+        source.taken += 1
+        return source.source.item(run, source.taken - 1)
+    items: list[Any] = []
+    # A generator starts afresh each time, so its first item stands for whichever is next.
+    each_of(run, source, lambda item: items.append(item) is not None)  # type: ignore[func-returns-value]
+    return items[0] if items and not isinstance(items[0], CONSTANTS) else Unknown()
+
+
+@implements("sum")
+def _sum(run: Run, call: Call) -> Any:
+    total, items = call.get(1, "start", 0), collect(run, call.get(0))
+    for item in items.items:
+        total = binary(run, "add", total, item)
+    return Unknown(kind=float) if items.open and isinstance(total, NUMBERS) else total
+
+
+def _extreme(choose: Callable[..., Any]) -> Implementation:
+    def implementation(run: Run, call: Call) -> Any:
+        items = collect(run, call.args[0]) if len(call.args) == 1 else Sequence(run, call.args, open=call.open)
+        if items.items and not items.open and all(isinstance(item, NUMBERS) for item in items.items):
+            return choose(items.items)
+        integers = all(isinstance(item, int) or getattr(item, "kind", None) is int for item in items.items)
+        return Unknown(kind=int if integers else None)
+
+    return implementation
+
+
+def _conversion(kind: type) -> Implementation:
+    def implementation(run: Run, call: Call) -> Any:
+        value = call.get(0)
+        try:
+            return kind(value) if isinstance(value, CONSTANTS) else run.world.to_number(value, kind)
+        except (TypeError, ValueError, OverflowError):
+            return Unknown(kind=kind)
+
+    return implementation
+
+
+@implements("abs")
+def _abs(run: Run, call: Call) -> Any:
+    value = call.get(0)
+    return abs(value) if isinstance(value, NUMBERS) else run.world.operate_unary("abs", value)
+
+
+@implements("bool")
+def _bool(run: Run, call: Call) -> Any:
+    return truth_of(run, call.get(0))
+
+
+def _quantifier(stops_at: bool) -> Implementation:
+    def implementation(run: Run, call: Call) -> Any:
+        items = collect(run, call.get(0))
+        outcomes = [run.test(item) for item in items.items]
+        if any(outcome is stops_at for outcome in outcomes):
+            return stops_at
+        decided = not items.open and all(isinstance(outcome, bool) for outcome in outcomes)
+        return not stops_at if decided else Unknown(kind=bool)
+
+    return implementation
+
+
+@implements("getattr")
+def _getattr(run: Run, call: Call) -> Any:
+    owner, name = call.get(0), call.get(1)
+    if len(call.args) > 2 and _hasattr(run, call) is False:
+        return call.args[2]
+    return attribute_of(run, owner, name) if isinstance(name, str) else Unknown()
+
+
+@implements("setattr", "builtins.object.__setattr__")
+def _setattr(run: Run, call: Call) -> Any:
+    owner, name = call.get(0), call.get(1)
+    if isinstance(owner, Value) and isinstance(name, str):
+        owner.assign(run, name, call.get(2))
+
+
+@implements("hasattr")
+def _hasattr(run: Run, call: Call) -> Any:
+    owner, name = call.get(0), call.get(1)
+    if isinstance(owner, Unknown) and isinstance(name, str):
+        return owner.ask(("hasattr", name))
+    answer = owner.has(run, name) if isinstance(owner, Instance) and isinstance(name, str) else None
+    return Unknown(kind=bool) if answer is None else answer
+
+
+@implements("callable")
+def _callable(run: Run, call: Call) -> Any:
+    value = call.get(0)
+    return False if isinstance(value, CONSTANTS) else isinstance(value, (Routine, Class)) or Unknown(kind=bool)
+
+
+@implements("type")
+def _type(run: Run, call: Call) -> Any:
+    value = call.get(0)
+    if isinstance(value, Instance):
+        return value.attribute(run, "__class__")
+    name = _builtin_type(value)
+    return External(f"builtins.{name}") if name else Unknown()
+
+
+@implements("vars")
+def _vars(run: Run, call: Call) -> Any:
+    value = call.get(0)
+    return Dictionary(run, dict(value.fields)) if isinstance(value, Instance) else Unknown()
+
+
+@implements("isinstance")
+def _isinstance(run: Run, call: Call) -> Any:
+    value, wanted = call.get(0), call.get(1)
+    kinds = wanted.items if isinstance(wanted, Sequence) else (wanted,)
+    answers = [_is_instance(run, value, kind) for kind in kinds]
+    if True in answers or None not in answers:
+        return True in answers
+    return value.ask(("isinstance", kinds)) if isinstance(value, Unknown) else Unknown(kind=bool)
+
+
+def _builtin_type(value: Any) -> str | None:
+    if isinstance(value, Sequence):
+        return "tuple" if value.is_tuple else "list"
+    return "dict" if isinstance(value, Dictionary) else type(value).__name__ if isinstance(value, CONSTANTS) else None
+
+
+def _is_instance(run: Run, value: Any, kind: Any) -> bool | None:
+    if isinstance(kind, Class):
+        if isinstance(value, Unknown):
+            return None
+        return isinstance(value, Instance) and value.cls is not None and kind in value.cls.lineage(run)
+    if not isinstance(kind, External):
+        return None
+    own = _builtin_type(value)
+    if own and kind.name.startswith("builtins."):
+        return kind.name == f"builtins.{own}" or (own == "bool" and kind.name == "builtins.int")
+    if own:
+        return False if kind.name.startswith(("torch.", "numpy.")) else None
+    return run.world.is_instance(value, kind.name)
+
+
+@implements("dataclasses.field")
+def _field(run: Run, call: Call) -> Any:
+    factory = call.kwargs.get("default_factory")
+    if factory is None:
+        return call.kwargs.get("default", Unknown())
+    return FieldFactory(lambda run, nothing: call_value(run, factory, nothing))
+
+
+def _descriptor(kind: str) -> Implementation:
+    return lambda run, call: Descriptor(kind, call.get(0))
+
+
+implements("min")(_extreme(min))
+implements("max")(_extreme(max))
+implements("any")(_quantifier(True))
+implements("all")(_quantifier(False))
+implements("operator.not_")(lambda run, call: negation(run, call.get(0)))
+implements("functools.cached_property")(_descriptor("cached_property"))
+for _kind in ("staticmethod", "classmethod", "property"):
+    implements(_kind)(_descriptor(_kind))
+for _converter in (int, float, str):
+    implements(_converter.__name__)(_conversion(_converter))

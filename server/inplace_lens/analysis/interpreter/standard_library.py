@@ -1,0 +1,188 @@
+"""The standard library, and the helper packages that training scripts pass their data through."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+from inplace_lens.analysis.interpreter.builtins import FUNCTIONS, Implementation, implements, make_dictionary
+from inplace_lens.analysis.interpreter.classes import Instance
+from inplace_lens.analysis.interpreter.containers import Dictionary, Range, Sequence, Stream, collect, hashable
+from inplace_lens.analysis.interpreter.functions import GeneratedContext, Partial, Wrapped
+from inplace_lens.analysis.interpreter.heap import MISSING
+from inplace_lens.analysis.interpreter.operators import WORDS, binary
+from inplace_lens.analysis.interpreter.run import Run
+from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, Value, Visit, call_value, each_of
+
+__all__ = ["FUNCTIONS"]
+
+
+@implements("tqdm.tqdm", "tqdm.auto.tqdm", "tqdm.notebook.tqdm", "tqdm.autonotebook.tqdm", "rich.progress.track")
+def _progress_bar(run: Run, call: Call) -> Any:
+    source = call.get(0, "iterable")
+    return source if isinstance(source, Range) else Stream(lambda visit: each_of(run, source, visit))
+
+
+@implements("typing.cast")
+def _cast(run: Run, call: Call) -> Any:
+    return call.get(1)
+
+
+@implements("functools.partial")
+def _partial(run: Run, call: Call) -> Any:
+    return Partial(call.get(0), call.rest())
+
+
+@implements("functools.wraps")
+def _wraps(run: Run, call: Call) -> Any:
+    return Native(lambda run, decorated: decorated.get(0))
+
+
+@implements("functools.reduce")
+def _reduce(run: Run, call: Call) -> Any:
+    items = [*call.args[2:], *collect(run, call.get(1)).items] or [Unknown()]
+    result = items[0]
+    for item in items[1:]:
+        result = call_value(run, call.get(0), Call([result, item]))
+    return result if isinstance(result, Value) else Unknown()
+
+
+@implements("functools.cache", "functools.lru_cache")
+def _cache(run: Run, call: Call) -> Any:
+    function, results = call.get(0), Dictionary(run)
+    if not isinstance(function, Value):
+        return Native(_cache)
+
+    def invoke(run: Run, call: Call) -> Any:
+        key = hashable(Sequence(run, call.values(), True))
+        if key not in results.fields:
+            run.heap.put(results, key, call_value(run, function, call))
+        return results.fields[key]
+
+    return Wrapped(invoke)
+
+
+@implements("contextlib.contextmanager")
+def _context_manager(run: Run, call: Call) -> Any:
+    return Wrapped(lambda run, inner: GeneratedContext(call_value(run, call.get(0), inner)))
+
+
+@implements("contextlib.nullcontext", "contextlib.suppress")
+def _null_context(run: Run, call: Call) -> Any:
+    return Value()
+
+
+@implements("itertools.chain")
+def _chain(run: Run, call: Call) -> Any:
+    parts = [collect(run, each) for each in call.args]
+    return Sequence(run, (item for part in parts for item in part.items), open=call.open or any(p.open for p in parts))
+
+
+@implements("itertools.chain.from_iterable")
+def _chain_from(run: Run, call: Call) -> Any:
+    parts = collect(run, call.get(0))
+    return _chain(run, Call(list(parts.items), open=parts.open))
+
+
+@implements("itertools.count")
+def _count(run: Run, call: Call) -> Any:
+    return Range(call.get(0, "start", 0), 2**50, call.get(1, "step", 1))
+
+
+@implements("itertools.islice")
+def _islice(run: Run, call: Call) -> Any:
+    def produce(visit: Visit) -> bool:
+        limit, seen = call.get(1) if len(call.args) == 2 else None, itertools.count(1)
+        each_of(run, call.get(0), lambda item: visit(item) and next(seen) != limit)
+        return False
+
+    return Stream(produce)
+
+
+@implements("itertools.product")
+def _product(run: Run, call: Call) -> Any:
+    parts = [collect(run, each) for each in call.args]
+    rows = list(itertools.islice(itertools.product(*(part.items for part in parts)), 9))
+    open = len(rows) > 8 or bool(call.kwargs) or any(part.open for part in parts)
+    return Sequence(run, (Sequence(run, row, True, bool(call.kwargs)) for row in rows), open=open)
+
+
+@implements("collections.defaultdict")
+def _default_dictionary(run: Run, call: Call) -> Any:
+    result = make_dictionary(run, call.rest())
+    result.factory = call.get(0)
+    return result
+
+
+@implements("collections.deque")
+def _deque(run: Run, call: Call) -> Any:
+    result = collect(run, call.get(0, "iterable", Sequence(run, ())))
+    limit = call.get(1, "maxlen")
+    result.capacity = limit if isinstance(limit, int) else None
+    return result
+
+
+@implements("collections.namedtuple")
+def _named_tuple(run: Run, call: Call) -> Any:
+    listed = call.get(1, "field_names")
+    names = listed.replace(",", " ").split() if isinstance(listed, str) else collect(run, listed).items
+
+    def construct(run: Run, call: Call) -> Any:
+        result = Sequence(run, (call.get(place, name, Unknown()) for place, name in enumerate(names)), True)
+        result.names = tuple(names)
+        return result
+
+    return Native(construct)
+
+
+@implements("types.SimpleNamespace", "argparse.Namespace")
+def _namespace(run: Run, call: Call) -> Any:
+    return Instance(run, None, dict(call.kwargs))
+
+
+@implements("random.choice")
+def _choice(run: Run, call: Call) -> Any:
+    return Unknown()
+
+
+@implements("random.randint", "random.randrange", "math.floor", "math.ceil", "round")
+def _integer(run: Run, call: Call) -> Any:
+    return Unknown(kind=int)
+
+
+class ArgumentParser(Instance):
+    """A program is taken to run with its default options."""
+
+    def inherited(self, run: Run, name: str) -> Any:
+        if name in ("add_argument_group", "add_mutually_exclusive_group"):
+            return Native(lambda run, call: self)
+        methods = {"add_argument": self._add, "set_defaults": self._set_defaults, "parse_args": self._parse}
+        if name == "parse_known_args":
+            return Native(lambda run, call: Sequence(run, (self._parse(run, call), Unknown()), True))
+        return Native(methods[name]) if name in methods else MISSING
+
+    def _add(self, run: Run, call: Call) -> None:
+        flags = [flag for flag in call.args if isinstance(flag, str)]
+        name = call.kwargs.get("dest") or next((flag for flag in flags if flag[:2] == "--"), "".join(flags[:1]))
+        action = call.kwargs.get("action")
+        implied = False if action == "store_true" else True if action == "store_false" else Unknown()
+        if isinstance(name, str):
+            self.fields.setdefault("--" + name.lstrip("-").replace("-", "_"), call.kwargs.get("default", implied))
+
+    def _set_defaults(self, run: Run, call: Call) -> None:
+        self.fields.update((f"--{name}", value) for name, value in call.kwargs.items())
+
+    def _parse(self, run: Run, call: Call) -> Any:
+        given = call.get(0, "args")
+        defaults = {name[2:]: value for name, value in self.fields.items() if name.startswith("--")}
+        return Instance(run, None, {} if isinstance(given, Sequence) and given.items else defaults)
+
+
+def _operator(word: str, in_place: bool) -> Implementation:
+    return lambda run, call: binary(run, word, call.get(0), call.get(1), in_place)
+
+
+implements("argparse.ArgumentParser")(lambda run, call: ArgumentParser(run, None))
+for _word in set(WORDS.values()) - {"neg", "pos", "invert"}:
+    implements(f"operator.{_word}")(_operator(_word, False))
+    implements(f"operator.i{_word}")(_operator(_word, True))

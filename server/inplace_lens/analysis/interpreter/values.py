@@ -1,0 +1,210 @@
+"""Abstract values. Numbers, text, None and slices stand for themselves; all else is a `Value`."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from inplace_lens.analysis.interpreter.run import Frame, Run
+
+CONSTANTS = (bool, int, float, str, bytes, complex, type(None), type(...))
+NUMBERS = (bool, int, float)
+
+# Receives one item, and returns False to stop the iteration.
+Visit = Callable[[Any], bool]
+# Runs the body of a `with` statement, given what the manager yields.
+Body = Callable[[Any], None]
+
+
+class Site(NamedTuple):
+    """A piece of source, and the calls that led to it."""
+
+    frame: Frame
+    node: Any
+
+
+class Call:
+    """The arguments of a call. It is `open` when a `*` or `**` of unknown content may supply more."""
+
+    __slots__ = ("args", "kwargs", "open")
+
+    def __init__(self, args: list[Any], kwargs: dict[str, Any] | None = None, open: bool = False) -> None:
+        self.args = args
+        self.kwargs = kwargs if kwargs is not None else {}
+        self.open = open
+
+    def get(self, position: int, keyword: str = "", default: Any = None) -> Any:
+        if 0 <= position < len(self.args):
+            return self.args[position]
+        return self.kwargs.get(keyword, Unknown() if self.open else default)
+
+    def prepend(self, first: Any) -> Call:
+        return Call([first, *self.args], self.kwargs, self.open)
+
+    def rest(self) -> Call:
+        return Call(self.args[1:], self.kwargs, self.open)
+
+    def values(self) -> list[Any]:
+        return [*self.args, *self.kwargs.values()]
+
+
+class Value:
+    """By default every operation gives an unknown result and changes nothing."""
+
+    # The expression that last handed this value to an operation: its name in a message.
+    spelled: ast.expr | None = None
+
+    def attribute(self, run: Run, name: str) -> Any:
+        return Unknown(name)
+
+    def assign(self, run: Run, name: str, value: Any) -> None:
+        pass
+
+    def call(self, run: Run, call: Call) -> Any:
+        return run.world.call_unknown(Unknown(), call)
+
+    def item(self, run: Run, index: Any) -> Any:
+        return Unknown()
+
+    def set_item(self, run: Run, index: Any, value: Any) -> None:
+        pass
+
+    def each(self, run: Run, visit: Visit) -> bool:
+        """Visit the items. Returns False when they were only samples of an unknown number."""
+        if visit(Unknown()):
+            visit(Unknown())
+        return False
+
+    def length(self, run: Run) -> Any:
+        return Unknown(kind=int)
+
+    def contains(self, run: Run, member: Any) -> Any:
+        return Unknown(kind=bool)
+
+    def truth(self, run: Run) -> Any:
+        """True, False, or an `Unknown` that stands for the answer."""
+        return True
+
+    def enter(self, run: Run, body: Body) -> None:
+        body(Unknown())
+
+
+class Unknown(Value):
+    """A value that the source does not determine. Asking the same of it twice gives the same answer."""
+
+    # The Python type, where that much is known.
+    kind: type | None = None
+    # The number of the condition "this is true", once it has been tested.
+    literal = 0
+    # For a number: a value that it cannot be below.
+    at_least: float | None = None
+    is_size = False
+    # What the world knows: the tensor that this is if it is one, and how it came about.
+    tensor: Any = None
+    traits: Any = None
+    # The unknown whose attribute this is.
+    owner: Unknown | None = None
+    _derived: dict[Any, Any] | None = None
+
+    def __init__(self, name: str = "", kind: type | None = None) -> None:
+        self.name = name
+        if kind is not None:
+            self.kind = kind
+
+    @property
+    def derived(self) -> dict[Any, Any]:
+        if self._derived is None:
+            self._derived = {}
+        return self._derived
+
+    def ask(self, question: Any, kind: type | None = bool) -> Unknown:
+        answer: Unknown | None = self.derived.get(question)
+        if answer is None:
+            answer = self.derived[question] = Unknown(self.name, kind)
+        return answer
+
+    def attribute(self, run: Run, name: str) -> Any:
+        return run.world.unknown_attribute(self, name)
+
+    def assign(self, run: Run, name: str, value: Any) -> None:
+        run.world.assign_unknown(self, name, value)
+
+    def call(self, run: Run, call: Call) -> Any:
+        return run.world.call_unknown(self, call)
+
+    def item(self, run: Run, index: Any) -> Any:
+        return run.world.unknown_item(self, index)
+
+    def set_item(self, run: Run, index: Any, value: Any) -> None:
+        run.world.set_unknown_item(self, index, value)
+
+    def each(self, run: Run, visit: Visit) -> bool:
+        return run.world.each_unknown(self, visit)
+
+    def length(self, run: Run) -> Any:
+        return self.ask("len", int)
+
+    def truth(self, run: Run) -> Any:
+        return self
+
+
+class Native(Value):
+    """A function that the analyser implements itself, with any leading arguments already bound."""
+
+    def __init__(self, function: Callable[..., Any], *bound: Any) -> None:
+        self.function = function
+        self.bound = bound
+
+    def call(self, run: Run, call: Call) -> Any:
+        return self.function(run, *self.bound, call)
+
+
+class Lazy:
+    """A binding that is worked out when first read, so that an unused import or decorator costs nothing."""
+
+    def __init__(self, compute: Callable[[], Any]) -> None:
+        self._compute: Callable[[], Any] | None = compute
+        self._value: Any = Unknown()
+
+    def force(self) -> Any:
+        if self._compute is not None:
+            # Cleared first: a cycle of imports then reads the unknown.
+            compute, self._compute = self._compute, None
+            self._value = compute()
+        return self._value
+
+
+def attribute_of(run: Run, value: Any, name: str) -> Any:
+    if isinstance(value, Value):
+        return value.attribute(run, name)
+    if isinstance(value, slice) and name in ("start", "stop", "step"):
+        return getattr(value, name)
+    return Native(_text_method, value, name) if isinstance(value, str) else Unknown(name)
+
+
+def call_value(run: Run, callee: Any, call: Call) -> Any:
+    return callee.call(run, call) if isinstance(callee, Value) else Unknown()
+
+
+def each_of(run: Run, value: Any, visit: Visit) -> bool:
+    return (value if isinstance(value, Value) else Value()).each(run, visit)
+
+
+def truth_of(run: Run, value: Any) -> Any:
+    return value.truth(run) if isinstance(value, Value) else bool(value)
+
+
+_TEXT_METHODS = {"lower", "upper", "strip", "startswith", "endswith", "replace", "find", "capitalize", "format"}
+LONGEST_TEXT = 200
+
+
+def _text_method(run: Run, text: str, name: str, call: Call) -> Any:
+    plain = not call.kwargs and all(isinstance(each, (str, int)) for each in call.args)
+    if name in _TEXT_METHODS and plain and len(text) <= LONGEST_TEXT and ":" not in text:
+        try:
+            return getattr(text, name)(*call.args)
+        except (TypeError, ValueError, LookupError, AttributeError):
+            pass
+    return Unknown(kind=str if name in ("format", "join") else None)

@@ -1,0 +1,113 @@
+"""`no_grad` and its kin, as context managers, as decorators and as plain calls."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from inplace_lens.analysis.interpreter.functions import Routine, decorated_by_context
+from inplace_lens.analysis.interpreter.run import Run
+from inplace_lens.analysis.interpreter.values import Body, Call, Unknown, Value, call_value
+from inplace_lens.analysis.pytorch.registry import models
+from inplace_lens.analysis.pytorch.tape import Mode
+from inplace_lens.analysis.pytorch.tensor import sure_tensor
+
+if TYPE_CHECKING:
+    from inplace_lens.analysis.pytorch.world import TorchWorld
+
+
+class Switch(Value):
+    # `set_grad_enabled` takes effect when it is called; this is the mode that it replaced.
+    replaced: Mode | None = None
+    # The unknown condition under which recording is on.
+    condition = 0
+
+    def __init__(self, world: TorchWorld, **changes: Any) -> None:
+        self.tape = world.tape
+        self.changes = changes
+
+    def _undo_call(self) -> None:
+        if self.replaced is not None:
+            self.tape.mode, self.replaced = self.replaced, None
+
+    def enter(self, run: Run, body: Body) -> None:
+        self._undo_call()
+        if self.condition:
+            run.guard |= {self.condition}
+        with self.tape.switched(**self.changes):
+            body(self)
+        if self.condition:
+            run.guard -= {self.condition}
+
+    def call(self, run: Run, call: Call) -> Any:
+        self._undo_call()
+        return decorated_by_context(self, call.get(0))
+
+
+def _decorating(switch: Switch, call: Call) -> Any:
+    """`@torch.no_grad` works without parentheses too."""
+    return decorated_by_context(switch, call.args[0]) if isinstance(call.get(0), Routine) else switch
+
+
+@models("torch.no_grad")
+def _no_grad(world: TorchWorld, call: Call) -> Any:
+    return _decorating(Switch(world, recording=False, switched_at=world.run.site(), known=True), call)
+
+
+@models("torch.enable_grad")
+def _enable_grad(world: TorchWorld, call: Call) -> Any:
+    return _decorating(Switch(world, recording=world.tape.mode.inference is None, known=True), call)
+
+
+@models("torch.set_grad_enabled")
+def _set_grad_enabled(world: TorchWorld, call: Call) -> Any:
+    outcome, tape = world.run.test(call.get(0, "mode")), world.tape
+    known = isinstance(outcome, bool)
+    switch = Switch(world, recording=outcome is not False, switched_at=world.run.site(), known=known)
+    switch.condition = 0 if known else outcome
+    switch.replaced, tape.mode = tape.mode, tape.mode._replace(**switch.changes)
+    if world.run.guard and outcome is False:
+        # The mode is not joined like other state, so a path that may not be taken must not be blamed for a cut.
+        tape.mode = tape.mode._replace(switched_at=None)
+    return switch
+
+
+@models("torch.inference_mode")
+def _inference_mode(world: TorchWorld, call: Call) -> Any:
+    mode, site = call.get(0, "mode", True), world.run.site()
+    if mode is False:
+        return Switch(world, recording=True, inference=None)
+    certain = mode is True or isinstance(mode, Routine)
+    switch = Switch(world, recording=False, switched_at=site if certain else None, inference=site if certain else None)
+    return _decorating(switch, call)
+
+
+@models("torch.is_grad_enabled")
+def _is_grad_enabled(world: TorchWorld, call: Call) -> Any:
+    return world.tape.mode.recording
+
+
+@models("torch.is_inference_mode_enabled")
+def _is_inference(world: TorchWorld, call: Call) -> Any:
+    return world.tape.mode.inference is not None
+
+
+@models("torch.autocast", "torch.amp.autocast", "torch.cuda.amp.autocast", "torch.cpu.amp.autocast")
+def _autocast(world: TorchWorld, call: Call) -> Any:
+    return Switch(world, autocast=world.run.test(call.kwargs.get("enabled", True)) is not False)
+
+
+@models("torch.autograd.graph.saved_tensors_hooks")
+def _saved_tensors_hooks(world: TorchWorld, call: Call) -> Any:
+    probe = world.tape.new_tensor()
+    packed = sure_tensor(call_value(world.run, call.get(0, "pack_hook"), Call([probe])))
+    return Switch(world, hooks=packed is not None and packed.storage is probe.storage)
+
+
+@models("torch.autograd.graph.save_on_cpu", "torch.autograd.graph.allow_mutation_on_saved_tensors")
+def _copying_hooks(world: TorchWorld, call: Call) -> Any:
+    return Switch(world, hooks=False)
+
+
+@models("torch.autograd.detect_anomaly", "torch.autograd.set_detect_anomaly")
+def _inert(world: TorchWorld, call: Call) -> Any:
+    return Unknown()

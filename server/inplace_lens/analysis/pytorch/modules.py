@@ -1,0 +1,241 @@
+"""`nn.Module`: its parameters, its hooks and its state, for the user's subclasses and for torch's own layers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from inplace_lens.analysis.interpreter.classes import Class, Instance
+from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, collect
+from inplace_lens.analysis.interpreter.heap import MISSING
+from inplace_lens.analysis.interpreter.run import Run
+from inplace_lens.analysis.interpreter.values import Call, Native, Site, Unknown, Value, call_value
+from inplace_lens.analysis.pytorch import backward
+from inplace_lens.analysis.pytorch.factories import grad_flag
+from inplace_lens.analysis.pytorch.graph import Grad
+from inplace_lens.analysis.pytorch.optimizers import clear_gradients
+from inplace_lens.analysis.pytorch.tensor import Tensor, sure_tensor
+from inplace_lens.analysis.pytorch.views import detached, view_of
+
+if TYPE_CHECKING:
+    from inplace_lens.analysis.pytorch.world import TorchWorld
+
+# Fields that are the analyser's own start with a space, which no attribute can.
+_FORWARD_HOOKS, _PRE_HOOKS, _BACKWARD_HOOKS = " forward hooks", " pre-hooks", " backward hooks"
+_HOOK_LISTS = {
+    "register_forward_hook": _FORWARD_HOOKS,
+    "register_forward_pre_hook": _PRE_HOOKS,
+    "register_full_backward_hook": _BACKWARD_HOOKS,
+    "register_full_backward_pre_hook": _BACKWARD_HOOKS,
+}
+_MOVES = ("to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "share_memory", "to_empty")
+_LISTINGS = ("parameters", "buffers", "children", "modules")
+
+
+class Module(Instance):
+    """A method `do_x` implements the inherited method `x`."""
+
+    # The dotted name of the torch class that this is, or derives from.
+    base = "torch.nn.Module"
+
+    def __init__(self, world: TorchWorld, cls: Class | None) -> None:
+        super().__init__(world.run, cls, {"training": True})
+        self.world = world
+
+    def inherited(self, run: Run, name: str) -> Any:
+        if implementation := getattr(self, f"do_{name.strip('_')}", None):
+            return Native(implementation)
+        if name in _HOOK_LISTS:
+            return Native(self._add_hook, _HOOK_LISTS[name])
+        if name.removeprefix("named_") in _LISTINGS:
+            return Native(self._list, name)
+        return Native(self._move, name) if name in _MOVES else MISSING
+
+    def is_fully_known(self, run: Run) -> bool:
+        return self.cls is not None and self.cls.outside_bases(run) == ["torch.nn.Module"]
+
+    def has(self, run: Run, name: str) -> bool | None:
+        return self.inherited(run, name) is not MISSING or super().has(run, name)
+
+    def call(self, run: Run, call: Call) -> Any:
+        if self.cls is not None and self.cls.find(run, "__call__") is not MISSING:
+            return super().call(run, call)
+        return self.do_call(run, call)
+
+    def do_init(self, run: Run, call: Call) -> None:
+        pass
+
+    def do_call(self, run: Run, call: Call) -> Any:
+        for hook, _ in self._hooks(_PRE_HOOKS):
+            changed = call_value(run, hook, Call([self, Sequence(run, call.args, True)]))
+            if changed is not None:
+                call = Call(list(changed.items) if type(changed) is Sequence else [changed], call.kwargs, call.open)
+        for _, site in self._hooks(_BACKWARD_HOOKS)[:1]:
+            call = Call([_through_hook(run, each, site) for each in call.args], call.kwargs, call.open)
+        start = self.world.tape.time
+        forward = self.attribute(run, "forward")
+        output = (
+            self.world.call_model(forward, call) if isinstance(forward, Unknown) else call_value(run, forward, call)
+        )
+        if not run.as_script and self.cls is not None:
+            backward.imagine_backward(self.world, output, self.world.imagined_confidence, since=start)
+        for hook, _ in self._hooks(_FORWARD_HOOKS):
+            changed = call_value(run, hook, Call([self, Sequence(run, call.args, True), output]))
+            output = output if changed is None else changed
+        for _, site in self._hooks(_BACKWARD_HOOKS)[:1]:
+            output = _through_hook(run, output, site)
+        return output
+
+    def _hooks(self, kind: str) -> tuple[tuple[Any, Site], ...]:
+        hooks = self.fields.get(kind, ())
+        # A hook that only some paths registered is left out.
+        return hooks if isinstance(hooks, tuple) else ()
+
+    def _add_hook(self, run: Run, kind: str, call: Call) -> Any:
+        hook = call.get(0, "hook"), run.site()
+        if not run.guard and not call.kwargs.get("with_kwargs"):
+            run.heap.put(self, kind, (*self._hooks(kind), hook))
+        remove = Native(lambda run, _: run.heap.put(self, kind, tuple(h for h in self._hooks(kind) if h is not hook)))
+        return Instance(run, None, {"remove": remove})
+
+    def children(self) -> list[tuple[str, Any]]:
+        return [(name, value) for name, value in self.fields.items() if isinstance(value, Module)]
+
+    def walk(self, prefix: str = "", seen: set[int] | None = None) -> Iterator[tuple[str, Module]]:
+        seen = set() if seen is None else seen
+        if id(self) not in seen:
+            seen.add(id(self))
+            yield prefix, self
+            for name, child in self.children():
+                yield from child.walk(f"{prefix}{name}.", seen)
+
+    def tensors(self, buffers: bool = False, recurse: bool = True) -> dict[str, Tensor]:
+        found: dict[Tensor, str] = {}
+        for prefix, module in self.walk() if recurse else [("", self)]:
+            for name, value in module.fields.items():
+                if type(value) is Unknown and not buffers:
+                    value = value.derived.get(" weights")
+                if type(value) is Tensor and (value.buffer if buffers else value.parameter):
+                    found.setdefault(value, prefix + name)
+        self.world.run.budget.spend(len(found) // 8)
+        return {name: tensor for tensor, name in found.items()}
+
+    def _list(self, run: Run, name: str, call: Call) -> Sequence:
+        kind = name.removeprefix("named_")
+        if kind in ("parameters", "buffers"):
+            pairs = list(self.tensors(kind == "buffers", call.kwargs.get("recurse") is not False).items())
+        else:
+            pairs = self.children() if kind == "children" else [(path[:-1], each) for path, each in self.walk()]
+        if name == kind:
+            return Sequence(run, (value for _, value in pairs))
+        self.world.selects_by_name = True
+        return Sequence(run, (Sequence(run, pair, True) for pair in pairs))
+
+    def _move(self, run: Run, name: str, call: Call) -> Module:
+        if name in ("double", "half", "bfloat16", "type"):
+            for tensor in self.tensors().values():
+                tensor.dtype = None
+        return self
+
+    def do_train(self, run: Run, call: Call) -> Module:
+        mode = call.get(0, "mode", True)
+        for _, module in self.walk():
+            run.heap.put(module, "training", mode)
+        return self
+
+    def do_eval(self, run: Run, call: Call) -> Module:
+        return call_value(run, self.attribute(run, "train"), Call([False])) and self
+
+    def do_requires_grad(self, run: Run, call: Call) -> Module:
+        grad = grad_flag(self.world, call.get(0, "requires_grad", True))
+        for tensor in self.tensors().values():
+            self.world.tape.require_grad(tensor, grad)
+        return self
+
+    def do_zero_grad(self, run: Run, call: Call) -> None:
+        clear_gradients(self.world, self.tensors().values(), call)
+
+    def do_apply(self, run: Run, call: Call) -> Module:
+        for _, module in reversed(list(self.walk())):
+            call_value(run, call.get(0, "fn"), Call([module]))
+        return self
+
+    def do_register_buffer(self, run: Run, call: Call) -> None:
+        if tensor := sure_tensor(call.get(1, "tensor")):
+            tensor.buffer = True
+        self._register(run, call.get(0, "name"), call.get(1, "tensor"))
+
+    def do_register_parameter(self, run: Run, call: Call) -> None:
+        self._register(run, call.get(0, "name"), call.get(1, "param"))
+
+    def do_add_module(self, run: Run, call: Call) -> None:
+        self._register(run, call.get(0, "name"), call.get(1, "module"))
+
+    def _register(self, run: Run, name: Any, value: Any) -> None:
+        self.assign(run, name if isinstance(name, str) else f"unnamed {len(self.fields)}", value)
+
+    def assign(self, run: Run, name: str, value: Any) -> None:
+        # Assigning to a buffer's name keeps it a buffer.
+        if type(value) is Tensor and getattr(self.fields.get(name), "buffer", False):
+            value.buffer = True
+        super().assign(run, name, value)
+
+    def do_state_dict(self, run: Run, call: Call) -> Dictionary:
+        state = self.tensors() | self.tensors(buffers=True)
+        return Dictionary(run, {name: detached(tensor, "state_dict") for name, tensor in state.items()})
+
+    def do_load_state_dict(self, run: Run, call: Call) -> Any:
+        source, strict = call.get(0, "state_dict"), call.get(1, "strict", True) is True
+        for name, tensor in (
+            (self.tensors() | self.tensors(buffers=True)).items() if "assign" not in call.kwargs else ()
+        ):
+            if strict or (isinstance(source, Dictionary) and name in source.fields):
+                tensor.spelled = None
+                self.world.tape.update(tensor, "load_state_dict")
+        return Unknown()
+
+
+class LightningModule(Module):
+    def do_manual_backward(self, run: Run, call: Call) -> None:
+        backward.backward(self.world, call)
+
+    def do_optimizers(self, run: Run, call: Call) -> Any:
+        if " optimizers" not in self.fields:
+            configured = self.invoke(run, "configure_optimizers", [])
+            if type(configured) is Sequence and configured.items and type(configured.items[0]) is Sequence:
+                configured = configured.items[0]
+            if type(configured) is Sequence and len(configured.items) == 1:
+                configured = configured.items[0]
+            if isinstance(configured, Dictionary):
+                configured = configured.item(run, "optimizer")
+            run.heap.put(
+                self,
+                " optimizers",
+                configured if isinstance(configured, Value) and configured is not MISSING else Unknown(),
+            )
+        return self.fields[" optimizers"]
+
+    def do_toggle_optimizer(self, run: Run, call: Call) -> None:
+        """Only the given optimizer's parameters require grad until it is untoggled."""
+        kept = getattr(call.get(0, "optimizer"), "parameters", lambda: None)()
+        others = [each for each in self.tensors().values() if each.grad is Grad.YES and each not in (kept or ())]
+        run.heap.put(self, " toggled", Sequence(run, others))
+        for tensor in others:
+            run.heap.put(tensor, "grad", Grad.MAYBE if kept is None else Grad.NO)
+
+    def do_untoggle_optimizer(self, run: Run, call: Call) -> None:
+        for tensor in collect(run, self.fields.get(" toggled")).items:
+            if type(tensor) is Tensor:
+                run.heap.put(tensor, "grad", Grad.YES)
+
+
+def _through_hook(run: Run, value: Any, site: Site) -> Any:
+    """A full backward hook passes a module's inputs and outputs through a custom Function."""
+    if type(value) is Sequence and value.is_tuple:
+        return Sequence(run, (_through_hook(run, each, site) for each in value.items), True, value.open)
+    tensor = sure_tensor(value)
+    if tensor is None or tensor.level < Grad.LIKELY or not tensor.world.tape.mode.recording:
+        return value
+    view = view_of(tensor, tensor.shape, tensor.layout, tensor.rows)
+    view.restrict("hook", site, "register_full_backward_hook")
+    return view

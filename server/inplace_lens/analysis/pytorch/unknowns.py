@@ -1,0 +1,244 @@
+"""Using a value of unknown type: it becomes a tensor when it is used as one, and a model when it is called as one."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from inplace_lens.analysis import rules
+from inplace_lens.analysis.interpreter.containers import Sequence
+from inplace_lens.analysis.interpreter.heap import MISSING
+from inplace_lens.analysis.interpreter.values import CONSTANTS, Call, Unknown, Visit, call_value
+from inplace_lens.analysis.knowledge import tensor_methods
+from inplace_lens.analysis.pytorch import backward, indexing, methods, names
+from inplace_lens.analysis.pytorch.graph import Confidence, Flow, Grad
+from inplace_lens.analysis.pytorch.optimizers import Optimizer, step
+from inplace_lens.analysis.pytorch.tensor import (
+    Tensor,
+    as_tensor,
+    as_value,
+    flow_of,
+    leaves_of,
+    sure_tensor,
+    unknown_with,
+)
+
+if TYPE_CHECKING:
+    from inplace_lens.analysis.pytorch.world import TorchWorld
+
+_TENSOR_ATTRIBUTES = ("shape", "T", "mT", "ndim", "grad", "requires_grad")
+# Tensor methods that lists, text, dictionaries and modules have too.
+_SHARED_METHODS = frozenset(
+    [
+        "split",
+        "index",
+        "sort",
+        "values",
+        "add",
+        "any",
+        "all",
+        "type",
+        "to",
+        "cuda",
+        "cpu",
+        "float",
+        "double",
+        "half",
+        "bfloat16",
+        "requires_grad_",
+        "backward",
+        "apply",
+        "round",
+        "count",
+        "copy",
+        "new",
+        "norm",
+        "log",
+        "real",
+        "get",
+        "is_set_to",
+        "register_hook",
+        "sub",
+        "diff",
+        "put",
+        "take",
+        "map_",
+        "select",
+        "equal",
+        "data",
+    ]
+)
+_KEEP_IDENTITY = ("to", "cuda", "cpu", "train", "eval", "float", "double", "half")
+_WEIGHTS = " weights"
+
+
+def _has_graph(unknown: Unknown) -> bool:
+    return unknown.tensor is not None or (unknown.traits is not None and unknown.traits.grad != Grad.MAYBE)
+
+
+def attribute(world: TorchWorld, unknown: Unknown, name: str) -> Any:
+    if name == "volatile":
+        rules.on_volatile(world)
+    if name in unknown.derived:
+        return unknown.derived[name]
+    if unknown.kind is None and _WEIGHTS not in unknown.derived:
+        is_method = name in tensor_methods()
+        tensor = sure_tensor(unknown)
+        if tensor is None and (is_method or name in _TENSOR_ATTRIBUTES or name == "data"):
+            ambiguous = name in _SHARED_METHODS or name in ("grad", "requires_grad")
+            if not ambiguous or (_has_graph(unknown) and not names.is_model(unknown.name) and name != "values"):
+                tensor = as_tensor(world, unknown)
+        if tensor is not None:
+            tensor.storage.sure = True
+            return methods.tensor_attribute(tensor, name)
+    flow = flow_of(unknown)
+    # The fields of a model's output belong to its graph; those of an argument may be anything.
+    inherits = flow.node is not None or flow.grad is Grad.UNLIKELY
+    child = unknown.derived[name] = unknown_with(flow, name=name) if inherits else Unknown(name)
+    child.owner = unknown
+    return child
+
+
+def assign(world: TorchWorld, unknown: Unknown, name: str, value: Any) -> None:
+    if name == "requires_grad":
+        world.selects_by_name = True
+    tensor = as_tensor(world, unknown) if name in ("requires_grad", "data", "volatile") else sure_tensor(unknown)
+    if tensor is not None:
+        methods.assign_tensor(tensor, name, value)
+    elif not world.run.guard:
+        unknown.derived[name] = value
+    else:
+        unknown.derived.pop(name, None)
+
+
+def _indexed_as_tensor(world: TorchWorld, unknown: Unknown, index: Any) -> Tensor | None:
+    """`x[:, 0]` and `x[mask]` say that `x` is a tensor, or an array; `x[0]` does not."""
+    parts = index.items if type(index) is Sequence else ()
+    tensor = sure_tensor(unknown)
+    if tensor is None and (sure_tensor(index) or any(isinstance(part, slice) or part in (None, ...) for part in parts)):
+        tensor = as_tensor(world, unknown)
+        if tensor is not None:
+            tensor.storage.sure = True
+    return tensor
+
+
+def item(world: TorchWorld, unknown: Unknown, index: Any) -> Any:
+    if tensor := _indexed_as_tensor(world, unknown, index):
+        return indexing.get_item(tensor, index)
+    if not isinstance(index, CONSTANTS):
+        return _part(unknown)
+    key = "item", index
+    if key not in unknown.derived:
+        unknown.derived[key] = _part(unknown, index if isinstance(index, str) else "")
+    return unknown.derived[key]
+
+
+def _part(unknown: Unknown, name: str = "") -> Unknown:
+    if unknown.kind is tuple:
+        return Unknown(kind=int)
+    flow = flow_of(unknown)
+    if flow.node is None and flow.grad is Grad.LIKELY and name:
+        flow = Flow(names.grad_of_input(name))
+    if flow.grad is Grad.MAYBE and flow.node is None and names.is_loader(unknown.name):
+        flow = Flow(Grad.UNLIKELY)
+    return unknown_with(flow, float if unknown.kind is list else None, name)
+
+
+def set_item(world: TorchWorld, unknown: Unknown, index: Any, value: Any) -> None:
+    if tensor := _indexed_as_tensor(world, unknown, index):
+        indexing.set_item(tensor, index, value)
+    else:
+        for key in [key for key in unknown.derived if isinstance(key, tuple) and key[0] == "item"]:
+            del unknown.derived[key]
+
+
+def each(world: TorchWorld, unknown: Unknown, visit: Visit) -> bool:
+    if tensor := sure_tensor(unknown):
+        return tensor.each(world.run, visit)
+    if visit(_part(unknown)):
+        visit(_part(unknown))
+    return False
+
+
+def weights_of(world: TorchWorld, model: Unknown) -> Tensor:
+    """One parameter that stands for all those of an unknown model."""
+    if _WEIGHTS not in model.derived:
+        weights = model.derived[_WEIGHTS] = world.tape.new_parameter(Grad.LIKELY)
+        weights.born, weights.storage.made, weights.storage.inference = -1, None, None
+        world.unknown_models.append(model)
+    return model.derived[_WEIGHTS]  # type: ignore[no-any-return]
+
+
+def call_model(world: TorchWorld, model: Unknown, call: Call) -> Any:
+    tape, weights = world.tape, weights_of(world, model)
+    inputs = [each for value in call.values() for each in leaves_of(value)]
+    flow = tape.derive([*inputs, weights])
+    if flow.node is None:
+        # With its weights frozen it may still have been given a new head.
+        return Unknown() if tape.mode.recording else unknown_with(flow)
+    saves = [tape.save(weights, model.name or "the model", Confidence.WARNING)]
+    saves[0].spelled = None
+    if names.keeps_input(model.name) and (first := as_tensor(world, call.get(0))):
+        first.storage.sure = True
+        saves.append(tape.save(first, model.name, Confidence.WARNING))
+    flow.node.saves, flow.node.holds, flow.node.confidence = tuple(saves), True, Confidence.WARNING
+    result = unknown_with(flow._replace(grad=min(flow.grad, Grad.LIKELY)))
+    if len(saves) > 1 and (output := as_tensor(world, result)):
+        output.storage.sure = True
+    return result
+
+
+def call(world: TorchWorld, callee: Unknown, call: Call) -> Any:
+    name, first = callee.name, call.get(0)
+    if callee.owner is not None and (result := _call_method(world, callee.owner, name, call)) is not MISSING:
+        return result
+    if any(isinstance(each, (Tensor, Unknown, Sequence)) for each in call.values()):
+        if name in names.ACTIVATIONS and (tensor := as_tensor(world, first)):
+            tensor.storage.sure = True
+            return methods.call_method(tensor, name, Call([-1] if "softmax" in name else []))
+        if names.is_loss(name):
+            flow = world.tape.derive(each for value in call.values() for each in leaves_of(value))
+            if flow.node is not None:
+                flow.node.holds, flow.node.confidence = True, Confidence.WARNING
+                return unknown_with(flow._replace(grad=min(flow.grad, Grad.LIKELY)))
+        elif _WEIGHTS in callee.derived or names.is_model(name):
+            return call_model(world, callee, call)
+    return Unknown()
+
+
+def _call_method(world: TorchWorld, owner: Unknown, name: str, call: Call) -> Any:
+    run, first = world.run, call.get(0)
+    if name in ("backward", "manual_backward"):
+        # `loss.backward()`, or `accelerator.backward(loss)`.
+        helper = flow_of(owner).node is None and "loss" not in owner.name.lower() and bool(call.args)
+        return backward.backward(world, call if helper else call.prepend(owner))
+    if name == "step" and isinstance(first, Optimizer):
+        return call_value(run, first.attribute(run, "step"), Call([]))
+    if name == "step" and not isinstance(first, Tensor):
+        _step_by_name(world, (first if isinstance(first, Unknown) and "scaler" in owner.name else owner).name)
+    elif name == "scale" and "scaler" in owner.name and (tensor := as_tensor(world, first)):
+        return as_value(tensor)
+    elif name in ("prepare", "setup") and call.args and any(each in owner.name for each in ("accelerator", "fabric")):
+        return first if len(call.args) == 1 else Sequence(run, call.args, True)
+    elif name == "parameters":
+        return Sequence(run, [weights_of(world, owner)], open=True)
+    elif name == "requires_grad_" and (_WEIGHTS in owner.derived or names.is_model(owner.name)):
+        methods.call_method(weights_of(world, owner), name, call)
+        return owner
+    elif name == "load_state_dict" and _WEIGHTS in owner.derived:
+        world.tape.update(owner.derived[_WEIGHTS], name)
+    elif name in _KEEP_IDENTITY:
+        return owner if _WEIGHTS in owner.derived or names.is_model(owner.name) else _part(owner)
+    elif name == "requires_grad_" and (tensor := as_tensor(world, owner)):
+        return methods.call_method(tensor, name, call) and owner
+    else:
+        return MISSING
+    return Unknown()
+
+
+def _step_by_name(world: TorchWorld, optimizer: str) -> None:
+    """An unknown optimizer trains the unknown model that it is named after, or the only one in sight."""
+    subject = names.optimizer_subject(optimizer)
+    if subject is not None:
+        models = world.unknown_models
+        chosen = models if len(models) == 1 and not subject else [m for m in models if names.trains(subject, m.name)]
+        step(world, (weights_of(world, model) for model in chosen))
