@@ -15,7 +15,7 @@ from inplace_lens.dap.channel import Channel, RequestError
 from inplace_lens.dap.framing import Message
 from inplace_lens.findings import UserError
 from inplace_lens.findings.codec import encode
-from inplace_lens.tracer.debugger.messages import LISTENING_PLUGIN, WISHES_ATTRIBUTE, Wishes
+from inplace_lens.tracer.debugger.messages import LISTENING_PLUGIN, PLUGIN, WISHES_ATTRIBUTE, Wishes
 
 CONNECT_SECONDS = 10
 GREETING_SECONDS = 60
@@ -62,11 +62,11 @@ class Backend(Channel):
     async def leave_wishes(self, wishes: Wishes) -> None:
         debugger, text = f"{_MODULES}['pydevd'].get_global_debugger()", json.dumps(encode(wishes))
         await self.request("evaluate", {"expression": f"setattr({debugger}, {WISHES_ATTRIBUTE!r}, {text!r})"})
+        await self._call(PLUGIN, "wishes_changed")
 
     async def ask_for_news(self) -> None:
-        """Have a listening job send its reports. One that is still importing torch has none."""
-        call = f"{LISTENING_PLUGIN!r} in {_MODULES} and {_MODULES}[{LISTENING_PLUGIN!r}].send_news()"
-        await self.request("evaluate", {"expression": call})
+        """Have a listening job send the reports that it has so far."""
+        await self._call(LISTENING_PLUGIN, "send_news")
 
     async def disconnect(self, arguments: Message | None = None) -> None:
         with contextlib.suppress(RequestError, asyncio.TimeoutError):
@@ -83,6 +83,11 @@ class Backend(Channel):
             self._link.kill()
             await asyncio.to_thread(self._link.wait)
         self.stop_listening()
+
+    async def _call(self, module: str, function: str) -> None:
+        """Before the program has imported torch the module is not there, and has nothing to do."""
+        call = f"getattr({_MODULES}.get({module!r}), {function!r}, lambda: None)()"
+        await self.request("evaluate", {"expression": call})
 
 
 def _spawn() -> subprocess.Popen[bytes]:

@@ -27,7 +27,7 @@ def destination_of(pause: Pause | None, plan: Plan) -> Destination:
     if finding.cause is None and finding.between:
         raise UserError(
             f"{_CANNOT}: the write is only known to lie between two lines. "
-            'Set a breakpoint on the first, or narrow it down with "thorough": true.'
+            "Set a breakpoint on the first, or find the line with `inplace-lens run --thorough`."
         )
     if finding.replay is None:
         where = f" Set a breakpoint on {_place(finding)} and restart." if finding.cause else ""

@@ -10,17 +10,15 @@ import sys
 import time
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from inplace_lens.findings import Finding, Report, ReportError
 from inplace_lens.findings.codec import decode
 from inplace_lens.tracer.debugger import pydevd_api
 from inplace_lens.tracer.debugger.messages import NEWS_EVENT, Listening, News
-from inplace_lens.tracer.debugger.plugin import Stopper, prepare_debugger
+from inplace_lens.tracer.debugger.plugin import Stopper, install
 from inplace_lens.tracer.options import Options
-
-if TYPE_CHECKING:
-    from inplace_lens.tracer.session import Session
+from inplace_lens.tracer.session import Session
 
 POLL_SECONDS = 0.1
 
@@ -38,8 +36,7 @@ def attach(session: Session | None, settings: str) -> None:
             _say(f"process {os.getpid()} is traced, but a debugger cannot attach to it on {address}: {error}")
             return
         _say(f"a debugger can attach on {address}.")
-    if prepare_debugger():
-        session.observe(_PatientStopper(address))
+    install(session, _PatientStopper(address))
 
 
 def send_news() -> None:

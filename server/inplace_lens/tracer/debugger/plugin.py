@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 import json
 import multiprocessing
@@ -9,32 +10,48 @@ import os
 import sys
 import threading
 from types import FrameType
-from typing import TYPE_CHECKING
 
 from inplace_lens.findings import Finding, Replay
 from inplace_lens.findings.codec import decode
 from inplace_lens.tracer.debugger import pydevd_api
 from inplace_lens.tracer.debugger.messages import PAUSE_EVENT, Destination, Pause, Reason, Wishes
+from inplace_lens.tracer.lifecycle import current_session
 from inplace_lens.tracer.observer import Observer, PendingWrite
-
-if TYPE_CHECKING:
-    from inplace_lens.tracer.session import Session
+from inplace_lens.tracer.recording.files import is_tracer_file, is_user_file
+from inplace_lens.tracer.session import Session
 
 
 def attach(session: Session | None, settings: str) -> None:
-    if session is not None and prepare_debugger():
-        session.observe(Stopper())
+    if session is not None:
+        install(session, Stopper())
 
 
-def prepare_debugger() -> bool:
-    """False when this process has no debugger that the tracer can stop."""
+def install(session: Session, stopper: Stopper) -> None:
+    """Does nothing in a process that has no debugger."""
     if not pydevd_api.is_running():
-        return False
+        return
     if problem := pydevd_api.problem():
-        print(f"inplace-lens: {problem}", file=sys.stderr)
-        return False
-    pydevd_api.hide_frames(lambda frame: frame.f_code.co_name == "<inplace-lens>")
-    return True
+        session.notice(problem)
+        return
+    # What the user types in the console must not be blamed on the line where the program stands.
+    pydevd_api.guard_stops(_serves_tracer, stopped=session.mode.paused)
+    session.observe(stopper)
+
+
+def wishes_changed() -> None:
+    """The adapter calls this, so that the very next save is watched if the new wishes need that."""
+    if session := current_session():
+        session.refresh_watching()
+
+
+def _serves_tracer(frame: FrameType | None) -> bool:
+    """Whether this is library code that the tracer has called for itself. The adapter hides only the tracer's files."""
+    while frame is not None and not is_user_file[frame.f_code.co_filename]:
+        if is_tracer_file(frame.f_code.co_filename):
+            # The tracer passes on the program's own calls as `function(*args, **kwargs)`.
+            return dis.opname[frame.f_code.co_code[frame.f_lasti]] != "CALL_FUNCTION_EX"
+        frame = frame.f_back
+    return False
 
 
 class Stopper(Observer):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from types import FrameType
 from typing import Any
 
@@ -14,6 +14,8 @@ from inplace_lens.tracer.debugger.messages import WISHES_ATTRIBUTE
 
 _BREAKPOINT = 111  # CMD_SET_BREAK
 _RETURN = 502  # CMD_RETURN
+_STEPS = (107, 108, 109, 128, 137, 206)  # CMD_STEP_INTO, _OVER, _RETURN, smart step, caught exception, coroutine
+_SUSPENDED = 2  # STATE_SUSPEND
 _NEEDED = {
     "pydevd": ("get_global_debugger", "PyDB"),
     "_pydevd_bundle.pydevd_net_command": ("NetCommand",),
@@ -27,19 +29,18 @@ _NEEDED_METHODS = (
     "do_wait_suspend",
     "disable_tracing",
     "enable_tracing",
-    "get_file_type",
-    "PYDEV_FILE",
 )
 
 
 def is_running() -> bool:
     """Whether this process runs under pydevd, with or without an editor attached."""
-    return _debugger() is not None
+    # A forked child that is not debugged has a copy of its parent's debugger, without the threads.
+    writer = getattr(_debugger(), "writer", None)
+    return writer is not None and bool(writer.is_alive())
 
 
 def is_attached() -> bool:
-    debugger = _debugger()
-    return debugger is not None and bool(debugger.is_attached())
+    return is_running() and bool(_debugger().is_attached())
 
 
 def problem() -> str | None:
@@ -51,7 +52,7 @@ def problem() -> str | None:
     if not missing:
         return None
     return (
-        f"the debugger will not stop at findings, because this debugpy has no `{missing[0]}`. "
+        f"The debugger will not stop at findings, because this debugpy has no `{missing[0]}`. "
         "Reinstall inplace-lens, which brings the release of debugpy that it needs."
     )
 
@@ -89,16 +90,28 @@ def suspend(frame: FrameType) -> None:
         debugger.enable_tracing()
 
 
-def hide_frames(is_ours: Callable[[FrameType], bool]) -> None:
-    """Have pydevd treat these frames as its own: never shown, stepped into or stopped in. Forks inherit this."""
+def guard_stops(is_hidden: Callable[[FrameType], bool], stopped: Callable[[], AbstractContextManager[None]]) -> None:
+    """Keep a step going while `is_hidden` holds for the stack, and spend each stop inside `stopped()`."""
     debugger_class = sys.modules["pydevd"].PyDB
-    file_type = debugger_class.get_file_type
+    set_suspend, do_wait_suspend = debugger_class.set_suspend, debugger_class.do_wait_suspend
+    stopped_in_hidden = False
 
-    @functools.wraps(file_type)
-    def get_file_type(debugger: Any, frame: FrameType, *arguments: object) -> Any:
-        return debugger.PYDEV_FILE if is_ours(frame) else file_type(debugger, frame, *arguments)
+    def suspend_unless_hidden(debugger: Any, thread: Any, stop_reason: int, *arguments: Any, **keywords: Any) -> None:
+        nonlocal stopped_in_hidden
+        caller = sys._getframe(1)
+        hidden = caller.f_code is not suspend.__code__ and is_hidden(caller)
+        # Whoever has put a breakpoint in hidden code wants to step on from it.
+        if is_running() and (not hidden or stopped_in_hidden or stop_reason not in _STEPS):
+            stopped_in_hidden = hidden
+            set_suspend(debugger, thread, stop_reason, *arguments, **keywords)
 
-    debugger_class.get_file_type = get_file_type
+    def wait_if_suspended(debugger: Any, *arguments: Any, **keywords: Any) -> None:
+        if _thread_state().pydev_state == _SUSPENDED:
+            with stopped():
+                do_wait_suspend(debugger, *arguments, **keywords)
+
+    # On the class, because a forked child gets a new debugger.
+    debugger_class.set_suspend, debugger_class.do_wait_suspend = suspend_unless_hidden, wait_if_suspended
 
 
 def _debugger() -> Any:

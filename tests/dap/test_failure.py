@@ -1,0 +1,139 @@
+"""The main job: F5, and the editor stands on the write."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import debugpy
+
+import inplace_lens
+from inplace_lens.findings import Kind, Report, text_digest
+from tests.dap.programs import PROGRAMS, line_of
+
+TRAIN, LAYERS = PROGRAMS / "train.py", PROGRAMS / "layers.py"
+WRITE, SAVE = line_of("layers.py", "WRITE"), line_of("layers.py", "SAVE")
+
+
+def test_the_stop_tells_the_story_and_keeps_the_live_frames(editor):
+    stop = editor.start(program=TRAIN).stop()
+
+    assert (stop.body["reason"], stop.body["description"]) == ("exception", "saved-overwritten")
+    module = ("<module>", "train.py", len(TRAIN.read_text().splitlines()))
+    assert stop.places == [
+        ("written: rescale", "layers.py", WRITE),
+        ("main", "train.py", line_of("train.py", "CALL")),
+        module,
+        "earlier: recorded",
+        ("saved: squash", "layers.py", SAVE),
+        ("main", "train.py", line_of("train.py", "LOOP")),
+        module,
+        "now: live frames",
+        ("main", "train.py", line_of("train.py", "BACKWARD")),
+        module,
+    ]
+    assert stop.frames[0]["source"]["path"] == str(LAYERS)
+    page = editor.ask("stackTrace", threadId=stop.thread, startFrame=1, levels=2)
+    assert page == {"stackFrames": stop.frames[1:3], "totalFrames": len(stop.frames)}
+    for told in ("saved-overwritten", "`gate`", f"{LAYERS}:{WRITE}", f"{LAYERS}:{SAVE}", "by an inplace operation"):
+        assert told in stop.widget
+
+    facts = stop.variables("Recorded")
+    assert (facts["tensor"], facts["shape"], facts["version when saved"]) == ("gate", "[2, 3]", "0")
+    assert list(stop.scopes()) == ["Recorded"]
+    assert stop.variables("Locals", frame=-2)["step"] == stop.variables("Locals (now)", frame=1)["step"] == "3"
+    assert stop.evaluate("step, gate._version") == "(3, 1)", "the console works in the frame that has the focus"
+    assert "has returned" in editor.refusal(
+        "evaluate", expression="gate", frameId=stop.frames[0]["id"], context="hover"
+    )
+    assert "is a record" in editor.refusal("setExpression", expression="x", value="1", frameId=stop.frames[0]["id"])
+
+    report = Report.from_json(editor.events("inplaceLens/report")[-1])
+    assert [(finding.kind, finding.cause.line) for finding in report.findings] == [(Kind.SAVED_OVERWRITTEN, WRITE)]
+    assert report.sources[str(LAYERS)] == text_digest(LAYERS.read_text())
+    assert (report.launch.program, report.launch.cwd) == (str(TRAIN), str(PROGRAMS))
+
+    stop.resume()
+    assert editor.exit_code() == 1, "the same error does not stop again as uncaught"
+    assert editor.output().count("error[saved-overwritten]") == 1
+    assert "RuntimeError: one of the variables" in editor.output("stderr")
+
+
+def test_every_kind_stops_at_its_cause_even_when_swallowed_or_wrapped(editor):
+    editor.start(program=PROGRAMS / "kinds.py", filters=["uncaught", "untrackedWrite"])
+    raised_at_the_write = {"overlapping-write", "leaf-write", "view-write"}
+    for kind in (
+        "stale-graph",
+        "overlapping-write",
+        "leaf-write",
+        "view-write",
+        "freed-graph",
+        "graph-cut",
+        "inference-tensor",
+        "untracked-write",
+    ):
+        stop = editor.stop()
+        assert (stop.body["description"], stop.line) == (kind, line_of("kinds.py", kind))
+        assert stop.widget.startswith(kind)
+        assert next(iter(stop.scopes())) == ("Locals" if kind in raised_at_the_write else "Recorded")
+        if kind == "graph-cut":
+            assert "not a write that was counted" in editor.refusal("inplaceLens/goBack")
+        stop.resume()
+
+    bracketed = editor.stop()
+    assert bracketed.places[0] == ("written after here: unseen_write", "kinds.py", line_of("kinds.py", "BEFORE"))
+    assert any(frame["name"].startswith("written before here") for frame in bracketed.frames)
+    assert "between two lines" in editor.refusal("reverseContinue", threadId=bracketed.thread)
+
+    wrapped = bracketed.then("continue")
+    assert wrapped.line == line_of("kinds.py", "saved-overwritten")
+    another_error = wrapped.then("continue")
+    assert (another_error.body["text"], another_error.line) == ("ValueError", line_of("kinds.py", "WRAP"))
+    another_error.resume()
+    assert editor.exit_code() == 1
+    assert {finding["kind"] for finding in editor.events("inplaceLens/report")[-1]["findings"]} == set(Kind)
+
+
+def test_silent_wrong_gradients_are_printed_and_thorough_sees_more(editor):
+    editor.start(program=PROGRAMS / "silent.py", thorough=True)
+
+    assert editor.exit_code() == 0
+    report = Report.from_json(editor.events("inplaceLens/report")[-1])
+    assert [finding.via for finding in report.findings] == ["data", "numpy"]
+    assert report.launch.thorough
+    assert editor.output().count("warning[untracked-write]") == 2
+    assert "trained" in editor.output("stdout")
+
+
+def test_running_without_debugging_still_reports(editor):
+    editor.start(program=TRAIN, noDebug=True, console="integratedTerminal")
+
+    assert editor.exit_code() == 1
+    assert editor.events("inplaceLens/report")[-1]["findings"][0]["cause"]["line"] == WRITE
+    assert "error[saved-overwritten]" in editor.output()
+    printed, errors = editor.terminals[0].communicate(timeout=60)
+    assert "started" in printed and "RuntimeError" in errors
+
+
+def test_a_bundled_adapter_debugs_an_environment_that_has_only_torch(open_editor, tmp_path):
+    bundle, python = tmp_path / "bundle", tmp_path / "env/bin/python"
+    for package in (inplace_lens, debugpy):
+        shutil.copytree(Path(package.__file__).parent, bundle / package.__name__)
+    launcher = tmp_path / "launch.py"
+    launcher.write_text(f"import sys\nsys.path.insert(0, {str(bundle)!r})\nimport inplace_lens.__main__\n")
+    venv.create(tmp_path / "env", symlinks=True)
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if re.match(r"torch|typing_extensions|sympy|mpmath|numpy", entry.name):
+            (packages / entry.name).symlink_to(entry)
+
+    stop = open_editor([python, "-I", launcher, "dap"]).start(program=TRAIN, python=python).stop()
+
+    assert stop.places[0] == ("written: rescale", "layers.py", WRITE)
+    assert stop.evaluate("sys.executable") == repr(str(python)) != repr(sys.executable)
+    search_path = json.loads(stop.evaluate("__import__('json').dumps(sys.path)").strip("'"))
+    assert str(bundle) not in map(os.path.realpath, search_path)
