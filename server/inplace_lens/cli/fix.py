@@ -49,7 +49,7 @@ def execute(arguments: argparse.Namespace) -> int:
         print(f"Nothing was changed: {repair.obstacle}.")
         return NOT_FIXED
     if repair.result is None:
-        print("Nothing to fix: the program ran without an autograd error or a wrong gradient.")
+        print("Nothing to fix: the program ran without an autograd error.")
         return FIXED
     fixed = repair.result.program
     _print_diff(program, fixed)
@@ -75,7 +75,7 @@ def _launch(arguments: argparse.Namespace) -> Launch:
     if words[:1] == ["--"] and words[1:]:
         return Launch(python, cwd, command=tuple(words[1:]))
     if not words or words == ["--"]:
-        raise UserError("`fix` needs a program to run. Name a script, as in `inplace-lens fix train.py`.")
+        raise UserError("there is nothing to run. Name a script, as in `inplace-lens fix train.py`.")
     return Launch(python, cwd, program=words[0], args=tuple(words[1:]))
 
 

@@ -20,6 +20,8 @@ class Fit(IntEnum):
     BEST = 0
     GOOD = 1
     FALLBACK = 2
+    # May not even cure the error, so it is left out when some other fix is BEST.
+    LAST_RESORT = 3
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ class Intent(str, Enum):
     KEEPS = "keeps"  # every loss and gradient stays
     REARRANGES = "rearranges"  # the backward passes change, and what the optimisers receive stays
     FORGETS = "forgets"  # earlier iterations leave the graph, so all before the failing pass stays
+    CUTS = "cuts"  # a value becomes a constant, which may or may not change what the optimisers receive
     CHANGES = "changes"  # the gradients change as the title says
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterable
+from dataclasses import replace
 
 from inplace_lens.findings import Finding
 from inplace_lens.fixes.applying import conflict
-from inplace_lens.fixes.drafts import Draft, build_fix
+from inplace_lens.fixes.drafts import Draft, Fit, build_fix
 from inplace_lens.fixes.model import Edit, Fix
 from inplace_lens.fixes.remedies import REMEDIES
 from inplace_lens.fixes.scene import Scene
@@ -25,11 +27,21 @@ def suggest_fixes(finding: Finding, load: Loader) -> list[Fix]:
             for draft in remedy.propose(scene):
                 drafts.append(draft)
     fixes: dict[tuple[Edit, ...], Fix] = {}
-    for draft in sorted(drafts, key=lambda draft: draft.fit):
+    if any(draft.fit is Fit.BEST for draft in drafts):
+        drafts = [draft for draft in drafts if draft.fit is not Fit.LAST_RESORT]
+    for draft in sorted(drafts, key=lambda draft: (draft.fit, draft.fit is not Fit.BEST and not draft.safe)):
         with contextlib.suppress(Unfixable):
-            fix = build_fix(draft)
+            fix = _naming_file(build_fix(draft), finding)
             fixes.setdefault(fix.edits, fix)
     return list(fixes.values())
+
+
+def _naming_file(fix: Fix, finding: Finding) -> Fix:
+    """A title's line numbers would otherwise be taken for those of the file with the cause."""
+    path = fix.edits[0].path
+    if finding.primary is None or path == finding.primary.path:
+        return fix
+    return replace(fix, title=f"{fix.title} (in {os.path.basename(path)})")
 
 
 def safe_fixes(findings: Iterable[Finding], load: Loader) -> list[Fix]:

@@ -7,8 +7,10 @@ from difflib import SequenceMatcher
 from inplace_lens.findings import Finding, Kind, Location
 from inplace_lens.fixes.proof.trials import Program
 
-# `retain_graph=True` turns one of these into the other.
-_OLD_GRAPH = {Kind.STALE_GRAPH, Kind.FREED_GRAPH}
+
+def is_same_trouble(one: Kind, other: Kind) -> bool:
+    """`retain_graph=True` turns a freed graph into a stale one."""
+    return one is other or {one, other} == {Kind.STALE_GRAPH, Kind.FREED_GRAPH}
 
 
 class Aftermath:
@@ -25,7 +27,7 @@ class Aftermath:
         roles = [(old.saved, new.saved), (old.origin, new.origin)]
         if new.kind is old.kind:
             roles.append((old.primary, new.primary))
-        elif {new.kind, old.kind} != _OLD_GRAPH:
+        elif not is_same_trouble(new.kind, old.kind):
             return False
         known = [(then, now) for then, now in roles if then and now]
         return bool(known) and all(self._became(then, now) for then, now in known)

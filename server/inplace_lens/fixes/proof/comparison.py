@@ -57,7 +57,10 @@ def compare(one: Run, other: Run, failure: int, only_trained: bool = False, loss
 
 
 def first_loss_mismatch(one: Run, other: Run, failure: int) -> str:
-    """Compares only the loss of the failing pass."""
+    """Compares the loss of the failing pass, provided that the two runs were alike until then."""
+    difference = compare(one, other, failure)
+    if difference.mismatch_at is None or difference.mismatch_at < failure:
+        return ""
     mismatches = _loss_mismatches(one.numbers, other.numbers, failure, 0)
     return next((what for position, what in mismatches if position == failure), "")
 

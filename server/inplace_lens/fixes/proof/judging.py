@@ -9,7 +9,7 @@ from functools import cached_property
 
 from inplace_lens.findings import Kind
 from inplace_lens.fixes.model import Fix, Intent, Verdict
-from inplace_lens.fixes.proof.aftermath import Aftermath
+from inplace_lens.fixes.proof.aftermath import Aftermath, is_same_trouble
 from inplace_lens.fixes.proof.comparison import Difference, compare, first_loss_mismatch, printed_mismatch
 from inplace_lens.fixes.proof.coverage import idle_parameter, lost_gradient
 from inplace_lens.fixes.proof.diagnosis import Problem, diagnose
@@ -98,12 +98,19 @@ class Judge:
             return _ruled(attempt, Verdict.REJECTED, reason, difference)
         if lost := lost_gradient(run.numbers, reference.numbers, self._failure):
             return _when_lost(attempt, lost, difference)
-        # The failing step is as it would have been, so the fix only stops gradients from leaking into later ones.
-        is_confirmed = difference.mismatch_at > self._failure and any(
-            event.backward == self._failure for event in run.numbers.updates.values()
-        )
-        attempt = replace(attempt, fix=replace(fix, guess=fix.guess and not is_confirmed))
+        attempt = replace(attempt, fix=replace(fix, guess=self._is_guess(fix, run, difference.mismatch_at)))
         return _ruled(attempt, Verdict.RUNS, "the error is gone, and the gradients change as intended", difference)
+
+    def _is_guess(self, fix: Fix, run: Run, first_change: int) -> bool:
+        """The numbers can settle a doubt, or raise one."""
+        steps = [event.backward for event in run.numbers.updates.values()]
+        if fix.intent is Intent.CUTS and first_change > self._failure and self._failure in steps:
+            # The failing step is as it would have been: the cut only stops gradients from leaking into later ones.
+            return False
+        if fix.intent is Intent.FORGETS and steps and first_change <= min(steps):
+            # No step came between the two passes, so one graph over both may be what was meant.
+            return True
+        return fix.guess
 
     def _when_equal(self, attempt: Attempt, run: Run, reference: Run, difference: Difference) -> Attempt:
         passes = min(run.numbers.passes, reference.numbers.passes)
@@ -135,8 +142,18 @@ class Judge:
         return _ruled(attempt, Verdict.RUNS, "the error is gone; no reference exists, as that fails too")
 
     def _against_rivals(self, attempt: Attempt, attempts: list[Attempt]) -> Attempt:
-        """Without a reference, the other fixes show which tensors can get a gradient."""
-        if attempt.fix.verdict is not Verdict.RUNS or attempt.run is None or self._reference is not None:
+        """The other fixes show which errors can be avoided, and which tensors can get a gradient."""
+        if attempt.fix.verdict is not Verdict.RUNS or attempt.run is None:
+            return attempt
+        clean = [other for other in attempts if other.fix.verdict is Verdict.RUNS and other.uncovered is None]
+        next_kind = attempt.uncovered.finding.kind if attempt.uncovered else None
+        if (
+            next_kind
+            and not is_same_trouble(next_kind, self._finding.kind)
+            and any(not other.fix.guess for other in clean)
+        ):
+            return _ruled(attempt, Verdict.REJECTED, f"it leads to another error ({next_kind.value})")
+        if self._reference is not None:
             return attempt
         for rival in (other.run for other in attempts if other.fix.verdict is Verdict.RUNS and other.run):
             if lost := lost_gradient(attempt.run.numbers, rival.numbers, self._failure):

@@ -52,13 +52,24 @@ class Repairer:
             self._progress("Running the program")
             run = self._trials.traced(program)
             problem = diagnose(self._trials, program, run, predicted=() if run.error else self._predict(program))
+            if problem is None and not run.error:
+                return self._check_clean(program)
         except Interrupted as interruption:
-            return Repair(obstacle=f"{interruption} before the program failed or ended")
-        if problem is None and run.error:
+            return Repair(obstacle=f"{interruption} before anything was found")
+        if problem is None:
             raise UserError(
-                f"the program fails with {run.error.rstrip('.')}. That is no autograd error: correct it first."
+                f"the program fails with {(run.error or '').rstrip('.')}. That is no autograd error: correct it first."
             )
-        return self._solve(problem, MOST_ROUNDS) if problem else Repair()
+        return self._solve(problem, MOST_ROUNDS)
+
+    def _check_clean(self, program: Program) -> Repair:
+        """A write that neither the tracer nor the analyser saw still shows in the gradients."""
+        self._progress("Comparing the gradients with the reference")
+        run, reference = self._trials.traced(program, 0), self._trials.reference(program, 0)
+        mismatch = compare(run, reference, 0).mismatch
+        if not mismatch or reference.error or compare(self._trials.reference(program, 0), reference, 0).mismatch:
+            return Repair()
+        return Repair(obstacle=f"some write that could not be located changes a saved tensor, as {mismatch}")
 
     def _solve(self, problem: Problem, rounds_left: int) -> Repair:
         fixes = suggest_fixes(problem.finding, problem.program.load)

@@ -9,6 +9,7 @@ from typing import Protocol
 from inplace_lens.findings import Kind
 from inplace_lens.fixes.drafts import Draft
 from inplace_lens.fixes.remedies import (
+    backward_after_loop,
     clone_before_write,
     clone_read,
     clone_source,
@@ -32,6 +33,7 @@ from inplace_lens.fixes.remedies import (
     reconnect,
     remove_data,
     reset_accumulator,
+    return_from_hook,
     single_views,
     split_backward,
     stack_buffer,
@@ -46,9 +48,9 @@ class Remedy(Protocol):
     def propose(self, scene: Scene) -> Iterator[Draft]: ...
 
 
-_NEW_TENSOR: tuple[Remedy, ...] = (inplace_flag, out_of_place, masked_assignment, clone_before_write)
+_NEW_TENSOR: tuple[Remedy, ...] = (return_from_hook, inplace_flag, out_of_place, masked_assignment, clone_before_write)
 _NEW_LAYOUT: tuple[Remedy, ...] = (stack_buffer, concatenate)
-_OLD_GRAPH: tuple[Remedy, ...] = (reset_accumulator, stop_caching, detach_state)
+_OLD_GRAPH: tuple[Remedy, ...] = (backward_after_loop, reset_accumulator, stop_caching, detach_state)
 _EARLY_UPDATE: tuple[Remedy, ...] = (move_update, limit_backward, split_backward, recompute_forward, detach_constant)
 
 # Among fixes that fit equally well, the earlier remedy's come first.

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from inplace_lens.fixes.remedies.backward_after_loop import summing_loop
 from inplace_lens.fixes.scene import Scene, Site
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document, Function, Loop
@@ -25,6 +27,8 @@ from inplace_lens.fixes.syntax.expressions import (
 )
 from inplace_lens.fixes.syntax.variables import assigned_value, assignments
 
+_LOSS_TERMS = re.compile(r"loss|log_?p|term|penalt|cost", re.I)
+
 
 @dataclass(frozen=True)
 class Boundary:
@@ -42,11 +46,13 @@ class Boundary:
         text = spelled(variable)
         return self.owner + text.removeprefix("self") if text.startswith("self.") else text
 
-    def insert(self, lines: str, at_opening: bool) -> Change:
+    def insert(self, lines: str, at_opening: bool) -> tuple[Change, str]:
+        """The change, and its place in words."""
+        document = self.document
         if self.opening is not None and (at_opening or self.closing is None):
-            return editing.insert_before(self.document, self.opening, lines)
+            return editing.insert_before(document, self.opening, lines), f"before {document.line_name(self.opening)}"
         assert self.closing is not None
-        return editing.insert_after(self.document, self.closing, lines)
+        return editing.insert_after(document, self.closing, lines), f"after {document.line_name(self.closing)}"
 
 
 @dataclass(frozen=True)
@@ -74,8 +80,18 @@ class Carrier:
             return isinstance(start, ast.List) and not start.elts
         return start is not None and _is_zero(start) and added_term(self.statement, variable) is not None
 
+    @property
+    def may_be_history(self) -> bool:
+        """A list can be a memory that is meant to last, or run parallel to another that would need emptying too."""
+        if appended_item(self.statement) is None:
+            return False
+        lists = [statement for statement in self.document.block(self.statement) if appended_item(statement)]
+        return len(lists) > 1 or _LOSS_TERMS.search(spelled(self.variables[0])) is None
+
 
 def find_carrier(scene: Scene) -> Carrier | None:
+    if summing_loop(scene) is not None:  # that loop is one step, not many
+        return None
     trail = scene.trail(scene.finding.origin) + scene.trail(scene.finding.saved)
     for position, site in enumerate(trail):
         document, statement = site.document, site.statement
@@ -151,7 +167,10 @@ def _is_carried(document: Document, loop: Loop, variable: ast.expr) -> bool:
 
 def _from_outside(scene: Scene, trail: list[Site]) -> Iterator[Boundary]:
     """Follows the calls outwards to the training loop, to learn what `self` is called there."""
-    owner = "self"
+    owner, location = "self", scene.finding.origin or scene.finding.saved
+    # A container such as `nn.Sequential` stands in between, and its entries have no names in the source.
+    if location is not None and any(frame.library and frame.function == "forward" for frame in location.stack):
+        return
     for callee, caller in pairwise(trail):
         method = getattr(callee.document.scope(callee.statement), "name", "")
         own = [call for call in caller.calls if is_path(call.func) and not caller.document.qualified(call.func)]

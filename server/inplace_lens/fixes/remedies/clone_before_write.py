@@ -11,7 +11,7 @@ from inplace_lens.fixes.remedies.rebinding import risk_of_copying, risk_of_rebin
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.expressions import brief, called_name, is_path, reads, view_chain
-from inplace_lens.fixes.syntax.variables import definition
+from inplace_lens.fixes.syntax.variables import defined_value, definition
 from inplace_lens.fixes.syntax.writes import Form, WriteSite
 
 
@@ -27,6 +27,10 @@ def propose(scene: Scene) -> Iterator[Draft]:
         caveat = risk_of_copying(scene, write, write.target).caveat
         title = f"Clone {brief(write.target)} before it is written"
         yield Draft("clone-before-write", title, changes, Fit.FALLBACK, caveat=caveat)
+        return
+    saved = scene.site(scene.finding.saved)
+    # In `x /= x.norm()` the clone would be what is saved.
+    if saved is not None and saved.statement is write.statement and not document.loops(write.node):
         return
     for variable in variables_written(write):
         risk = risk_of_rebinding(scene, write, variable)
@@ -50,8 +54,12 @@ def variables_written(write: WriteSite) -> Iterator[ast.expr]:
     chain = list(view_chain(write.target))
     for node in chain[1:] if write.form is Form.ITEM else chain:
         is_entry = isinstance(node, ast.Subscript) and node.value is write.base and holds_tensors(write.document, node)
-        if is_entry or (node is write.base and is_path(node)):
+        if is_entry or (node is write.base and is_path(node) and not _is_container(write, node)):
             yield node
+
+
+def _is_container(write: WriteSite, variable: ast.expr) -> bool:
+    return isinstance(defined_value(write.document, variable), ast.List | ast.ListComp | ast.Dict | ast.DictComp)
 
 
 def _copies_every_round(write: WriteSite, variable: ast.expr) -> bool:

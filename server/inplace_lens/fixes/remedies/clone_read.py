@@ -22,13 +22,13 @@ from inplace_lens.fixes.syntax.expressions import (
     is_path,
     receiver,
     spelled,
+    targets_of,
 )
+from inplace_lens.fixes.syntax.flow import produced
 from inplace_lens.fixes.syntax.sharing import computes, is_only_read
 from inplace_lens.fixes.syntax.variables import defined_value, is_number
 
-_SAVES_ITS_RESULT = re.compile(
-    r"sigmoid|tanh?|relu|(log_)?softmax|exp(m1|2)?|r?sqrt|reciprocal|norm|prod|std|logsumexp"
-)
+_SAVES_ITS_RESULT = re.compile(r"sigmoid|tanh?|relu|(log_)?softmax|exp(m1|2)?|r?sqrt|reciprocal")
 _WRAPS_ARRAY = ("from_numpy", "as_tensor")
 _MOST_GUESSES = 3
 
@@ -52,46 +52,56 @@ def copies_for_the_save(scene: Scene) -> Iterator[Draft]:
         for read in _operands(site)
         if _is_named(site.document, read, written)
     ]
-    named = [(trail[0], read) for read in _operands(trail[0]) if _is_named(trail[0].document, read, saved)]
-    result = _saved_result(scene, trail[0], is_certain=not direct and not named)
-    for site, read in direct:
-        yield _clone_operand(scene, site.document, read, Fit.BEST if _fills_buffer(scene) else Fit.GOOD)
-    for site, read in named:
-        yield _clone_operand(scene, site.document, read, Fit.GOOD)
+    named = [read for read in _operands(trail[0]) if _is_named(trail[0].document, read, saved)]
+    for site in trail:
+        if reads := [read for place, read in direct if place is site]:
+            yield _clone_operands(scene, site.document, reads, Fit.BEST if _fills_buffer(scene) else Fit.GOOD)
+    if named:
+        yield _clone_operands(scene, trail[0].document, named, Fit.GOOD)
+    # A layer saves its parameters without their being named in the call.
+    if finding.tensor is not None and finding.tensor.parameter:
+        return
+    is_unexplained = not direct and not named
+    is_assigned = bool(produced(trail[0].statement) & (written | saved))
+    result = _saved_result(scene, trail[0], is_assigned) if is_unexplained or is_assigned else None
+    if is_unexplained and (result is None or result.fit is Fit.LAST_RESORT):
+        for read in _operands(trail[0])[:_MOST_GUESSES]:
+            yield _clone_operands(scene, trail[0].document, [read], Fit.LAST_RESORT)
     if result is not None:
         yield result
-    if not direct and not named and (result is None or not result.safe):
-        for read in _operands(trail[0])[:_MOST_GUESSES]:
-            yield _clone_operand(scene, trail[0].document, read, Fit.FALLBACK)
 
 
-def _clone_operand(scene: Scene, document: Document, read: ast.expr, fit: Fit) -> Draft:
+def _clone_operands(scene: Scene, document: Document, reads: list[ast.expr], fit: Fit) -> Draft:
+    is_certain = fit is not Fit.LAST_RESORT and scene.finding.kind is Kind.SAVED_OVERWRITTEN
+    clones = " and ".join(f"{brief(read, 60)[:-1]}.clone()`" for read in reads)
     return Draft(
         "clone-read",
-        f"Clone the read on {document.line_name(read)}: {brief(read)[:-1]}.clone()`",
-        editing.call_method(document, read, "clone()"),
+        f"Clone the read{'s' * (len(reads) > 1)} on {document.line_name(reads[0])}: {clones}",
+        [change for read in reads for change in editing.call_method(document, read, "clone()")],
         fit,
-        safe=fit is not Fit.FALLBACK and scene.finding.kind is Kind.SAVED_OVERWRITTEN and is_only_read(document, read),
+        safe=is_certain and all(is_only_read(document, read) for read in reads),
         caveat="If the call is meant to change this tensor, it now changes the copy.",
     )
 
 
-def _saved_result(scene: Scene, site: Site, is_certain: bool) -> Draft | None:
+def _saved_result(scene: Scene, site: Site, is_assigned: bool) -> Draft | None:
     """Many operations save their own result. The program then goes on with a copy of it."""
     document, operation = site.document, _operation(site)
     if not isinstance(operation, ast.Call) or (scene.write is not None and operation is scene.write.node):
         return None
     name = called_name(operation).removesuffix("_")
     is_known = _SAVES_ITS_RESULT.fullmatch(name) is not None
-    is_written = scene.write is not None and assigns(site.statement, scene.write.base)
-    is_unpacked = isinstance(site.statement, ast.Assign) and isinstance(site.statement.targets[0], ast.Tuple)
-    if not (is_certain or (is_known and is_written)) or (is_unpacked and document.parent(operation) is site.statement):
+    if (
+        isinstance(site.statement, ast.Assign)
+        and site.statement.value is operation
+        and len(targets_of(site.statement)) > 1
+    ):
         return None
     return Draft(
         "clone-result",
         f"Clone the result of {brief(operation.func)} on {document.line_name(operation)}",
         editing.call_method(document, operation, "clone()"),
-        Fit.GOOD if is_known else Fit.FALLBACK,
+        Fit.FALLBACK if is_known or is_assigned else Fit.LAST_RESORT,
         safe=is_known and scene.finding.kind is Kind.SAVED_OVERWRITTEN and computes(document, operation),
         caveat="If the call returns a tensor that is also kept elsewhere, the two are no longer the same.",
     )

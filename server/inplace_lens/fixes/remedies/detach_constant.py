@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from inplace_lens.findings import Kind
 from inplace_lens.fixes.drafts import Draft, Fit
 from inplace_lens.fixes.model import Intent
+from inplace_lens.fixes.remedies.backward_after_loop import summing_loop
 from inplace_lens.fixes.remedies.carrying import find_carrier
 from inplace_lens.fixes.remedies.training import backward_calls, is_constant_by_custom, without_retain_graph
 from inplace_lens.fixes.scene import Meeting, Scene
@@ -19,7 +20,7 @@ from inplace_lens.fixes.syntax.flow import fed_by, feeding, preceding, produced,
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
-    if scene.dodges_check:
+    if scene.dodges_check or summing_loop(scene) is not None:
         return
     for meeting in list(scene.meetings(scene.finding.saved, scene.finding.backward))[:1]:
         document = meeting.document
@@ -33,7 +34,8 @@ def propose(scene: Scene) -> Iterator[Draft]:
             yield from _cut_statement(scene, document, statement)
         if other is not None and not named:
             yield from _cut_one_loss(meeting, other, forward)
-    if scene.origin is not None and find_carrier(scene) is None:
+    # For a lookup with `max_norm` the origin is the layer's constructor, which carries no graph.
+    if scene.origin is not None and scene.finding.operation != "embedding" and find_carrier(scene) is None:
         yield from _cut_statement(scene, scene.origin.document, scene.origin.statement)
 
 
@@ -87,6 +89,6 @@ def _draft(title: str, changes: list[Change], is_customary: bool) -> Draft:
         changes,
         Fit.BEST if is_customary else Fit.GOOD,
         caveat="What computed this value no longer gets a gradient through it.",
-        intent=Intent.CHANGES,
+        intent=Intent.CUTS,
         guess=not is_customary,
     )

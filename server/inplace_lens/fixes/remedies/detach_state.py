@@ -23,7 +23,7 @@ _DICT = "{{key: part.detach() for key, part in {0}.items()}}"
 
 def propose(scene: Scene) -> Iterator[Draft]:
     carrier = find_carrier(scene)
-    if carrier is None:
+    if carrier is None or (appended_item(carrier.statement) and not carrier.may_be_history):
         return
     if cache_guard(carrier.document, carrier.statement, carrier.variables) is None:
         yield from _between_steps(scene, carrier)
@@ -34,13 +34,14 @@ def _between_steps(scene: Scene, carrier: Carrier) -> Iterator[Draft]:
     is_sum = carrier.sums_from_nothing(carrier.variables[0])
     caveat = "Gradients now stop at the start of each step."
     for boundary in carrier.boundaries:
-        for rank, form in enumerate(_forms(carrier)):
+        for rank, form in enumerate(_forms(scene, carrier)):
             names = " and ".join(f"`{boundary.name_of(variable)}`" for variable in carrier.variables)
             lines = "\n".join(_detachment(carrier, boundary, variable, form) for variable in carrier.variables)
+            change, place = boundary.insert(lines, at_opening=False)
             yield Draft(
                 "detach-state",
-                f"Detach {'' if form == _TENSOR else 'the parts of '}{names} between steps",
-                [boundary.insert(lines, at_opening=False), *without_retain_graph(scene)],
+                f"Detach {'' if form == _TENSOR else 'the parts of '}{names} between steps, {place}",
+                [change, *without_retain_graph(scene)],
                 Fit.FALLBACK if is_sum or rank else Fit.BEST,
                 caveat="If this is a sum of losses, it goes on including those of earlier steps." if is_sum else caveat,
                 intent=Intent.FORGETS,
@@ -73,7 +74,7 @@ def _detachment(carrier: Carrier, boundary: Boundary, variable: ast.expr, form: 
     return f"if {test}:\n{boundary.document.indent_unit}{line}"
 
 
-def _forms(carrier: Carrier) -> list[str]:
+def _forms(scene: Scene, carrier: Carrier) -> list[str]:
     """How the state may be packed, likeliest first."""
     if len(carrier.variables) > 1:
         return [_TENSOR]
@@ -91,4 +92,7 @@ def _forms(carrier: Carrier) -> list[str]:
             return [_TUPLE]
     if isinstance(value, ast.BinOp) or called_name(start).startswith(("zeros", "rand", "new_")):
         return [_TENSOR]
-    return [_TUPLE, _TENSOR] if "lstm" in carrier.document.source.text.lower() else [_TENSOR, _TUPLE]
+    model = "".join(site.document.source.text for site in scene.trail(scene.finding.saved)).lower()
+    if "lstm" in model:
+        return [_TUPLE, _TENSOR]
+    return [_TENSOR] if "nn.gru" in model or "nn.rnn" in model else [_TENSOR, _TUPLE]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from inplace_lens.fixes.drafts import Draft, Fit
 from inplace_lens.fixes.model import Intent
 from inplace_lens.fixes.remedies.grad_mode import GradMode, grad_mode_at
+from inplace_lens.fixes.remedies.training import is_constant_by_custom
 from inplace_lens.fixes.scene import Scene, Site
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Function, last_line
@@ -36,15 +37,31 @@ def _out_of_block(mode: GradMode, block: ast.With) -> Iterator[Draft]:
     computing = [i for i, statement in enumerate(body) if not isinstance(statement, ast.Expr)]
     # A statement that uses an earlier one's result would still get it without a graph, so try the others first.
     starts = sorted((i for i in computing if i), key=lambda i: (_depends_on_earlier(body, i), -i))
-    for start in starts[:_MOST_SPLITS]:
+    # A target stays where it is, unless the block holds nothing else.
+    targets = [i for i in computing if any(map(is_constant_by_custom, produced(body[i])))]
+    targets = [] if targets == computing else targets
+    for start in [i for i in starts if all(i > target for target in targets)][:_MOST_SPLITS]:
         what = document.line_name(body[start]) + ("" if start == len(body) - 1 else " and what follows")
         fit = Fit.GOOD if _depends_on_earlier(body, start) else Fit.BEST
         yield _draft(f"Move {what} out of `{mode.name}`", [editing.dedent(document, body[start:], block)], fit)
-    for end in [i + 1 for i in computing if i + 1 < len(body)][:_MOST_SPLITS]:
+    ends = [i + 1 for i in computing if i + 1 < len(body) and all(i < target for target in targets)]
+    for end in ends[:_MOST_SPLITS]:
         what = document.line_name(body[end - 1]) + ("" if end == 1 else " and what precedes it")
         changes = [editing.copy_before(document, body[:end], block), editing.delete(document, body[:end])]
         yield _draft(f"Move {what} out of `{mode.name}`", changes, Fit.FALLBACK)
-    yield _draft(f"Remove the `{mode.name}` block", editing.unwrap(document, block), Fit.GOOD)
+    if targets and targets[0] > 0 and targets[-1] < len(body) - 1:
+        last = targets[-1] + 1
+        changes = [
+            editing.copy_before(document, body[: targets[0]], block),
+            editing.delete(document, body[: targets[0]]),
+        ]
+        yield _draft(
+            f"Keep only the target under `{mode.name}`",
+            [*changes, editing.dedent(document, body[last:], block)],
+            Fit.GOOD,
+        )
+    if not targets:
+        yield _draft(f"Remove the `{mode.name}` block", editing.unwrap(document, block), Fit.GOOD)
 
 
 def _depends_on_earlier(body: list[ast.stmt], position: int) -> bool:

@@ -19,14 +19,17 @@ from inplace_lens.fixes.syntax.variables import assignments, defined_value
 
 def propose(scene: Scene) -> Iterator[Draft]:
     change = limit_to_next_step(scene)
-    if change is not None and scene.backward is not None:
+    tensor, is_step = scene.finding.tensor, scene.finding.operation == "optimizer.step"
+    if change is not None and scene.backward is not None and (is_step or (tensor is not None and tensor.parameter)):
+        # Where the stale weights lie between the loss and those it trains, the backward needs them all the same.
+        is_likely = is_step and scene.finding.origin is not None
         place = scene.backward.document.line_name(scene.backward.statement)
         yield Draft(
             "limit-backward",
             f"Limit the backward on {place} to the parameters that it trains, with `inputs=`",
             [change],
             caveat="Other parameters no longer get a gradient from this loss.",
-            fit=Fit.BEST,
+            fit=Fit.BEST if is_likely else Fit.FALLBACK,
             intent=Intent.REARRANGES,
         )
 

@@ -40,7 +40,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
                 yield Draft("move-update", both, [*changes, limit], Fit.BEST, caveat=_WAITS, intent=Intent.REARRANGES)
             fit = Fit.BEST if is_update and limit is None else Fit.FALLBACK
             caveat = "The update now also uses the gradients of this backward." if limit else _WAITS
-            yield Draft("move-update", title, changes, fit, caveat=caveat)
+            yield Draft("move-update", title, changes, fit, caveat=caveat, intent=Intent.REARRANGES)
 
 
 def _can_wait(scene: Scene, meeting: Meeting) -> bool:

@@ -9,9 +9,12 @@ from collections.abc import Iterator
 from inplace_lens.findings import Kind
 from inplace_lens.fixes.drafts import Draft
 from inplace_lens.fixes.model import Intent
+from inplace_lens.fixes.remedies.create_graph import wants_second_order
 from inplace_lens.fixes.remedies.training import (
     backward_calls,
     is_constant_by_custom,
+    optimizers_after,
+    stepped_optimizer,
     steps_before_its_backward,
     without_retain_graph,
 )
@@ -26,7 +29,7 @@ _DRAWS = re.compile(r"rand(n|int|perm)?(_like)?|r?sample|normal_?|uniform_?|mult
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
-    if scene.dodges_check:
+    if scene.dodges_check or wants_second_order(scene):
         return
     finding = scene.finding
     meetings = [*scene.meetings(finding.saved, finding.backward), *scene.meetings(finding.origin, finding.backward)]
@@ -46,6 +49,8 @@ def _after_the_update(scene: Scene, meeting: Meeting, update: ast.stmt) -> Itera
     if not forward:
         return
     outputs = set().union(*map(produced, forward))
+    if produced(update) & outputs:
+        return
     is_shared = any(used(statement) & outputs for statement in before if statement not in forward)
     discarded = [s for s in after if isinstance(s, ast.Expr) and spelled(forward[0]).endswith(f" = {spelled(s)}")]
     if discarded and len(forward) == 1:
@@ -56,6 +61,9 @@ def _after_the_update(scene: Scene, meeting: Meeting, update: ast.stmt) -> Itera
     same_weights = is_freed and not any(calls_in(s, "step") for s in [*before, *after[:-1]])
     # An update that has had no backward of its own may just as well be what is in the wrong place.
     has_own_backward = any(map(backward_calls, before)) or _calls_backward(scene, update)
+    # One optimizer that steps for each of two losses may have been meant to step once, for their sum.
+    again = [spelled(optimizer) for optimizer in optimizers_after(document, meeting.second)]
+    steps_twice = (optimizer := stepped_optimizer(update)) is not None and spelled(optimizer) in again
     if changes:
         yield Draft(
             "recompute",
@@ -63,7 +71,7 @@ def _after_the_update(scene: Scene, meeting: Meeting, update: ast.stmt) -> Itera
             [*changes, *(without_retain_graph(scene) if not is_freed else [])],
             caveat="The forward runs twice." if same_weights else "The loss is now that of the updated weights.",
             intent=Intent.REARRANGES if same_weights else Intent.CHANGES,
-            guess=not has_own_backward,
+            guess=not has_own_backward or (steps_twice and not discarded),
         )
 
 

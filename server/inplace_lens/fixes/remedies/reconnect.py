@@ -7,9 +7,11 @@ from collections.abc import Iterator
 
 from inplace_lens.fixes.drafts import Draft, Fit
 from inplace_lens.fixes.model import Intent
+from inplace_lens.fixes.remedies.training import is_constant_by_custom
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
-from inplace_lens.fixes.syntax.expressions import brief, called_name, calls_in, is_data, receiver
+from inplace_lens.fixes.syntax.expressions import brief, called_name, calls_in, is_data, receiver, spelled
+from inplace_lens.fixes.syntax.flow import produced
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
@@ -18,7 +20,10 @@ def propose(scene: Scene) -> Iterator[Draft]:
         return
     document = site.document
     cuts = [(node, inner) for node in ast.walk(site.statement) if isinstance(node, ast.expr) and (inner := uncut(node))]
-    for node, inner in sorted(cuts, key=lambda cut: cut[0] not in site.nodes[:1]):
+    # A target is detached on purpose.
+    unmeant = [(node, inner) for node, inner in cuts if not is_constant_by_custom(spelled(inner))]
+    is_meant = not unmeant or any(map(is_constant_by_custom, produced(site.statement)))
+    for node, inner in sorted(unmeant or cuts, key=lambda cut: cut[0] not in site.nodes[:1]):
         yield Draft(
             "reconnect",
             f"Keep the graph: use {brief(inner)} for {brief(node)}",
@@ -26,6 +31,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
             Fit.GOOD,
             caveat="Gradients now pass through this value.",
             intent=Intent.CHANGES,
+            guess=is_meant,
         )
 
 

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 
 from inplace_lens.fixes.drafts import Draft, Fit
 from inplace_lens.fixes.model import Intent
-from inplace_lens.fixes.remedies.carrying import Carrier, appended_item, find_carrier
+from inplace_lens.fixes.remedies.carrying import find_carrier
 from inplace_lens.fixes.remedies.training import without_retain_graph
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax.editing import TORCH
 from inplace_lens.fixes.syntax.expressions import spelled
 from inplace_lens.fixes.syntax.flow import used
-
-_LOSS_TERMS = re.compile(r"loss|log_?p|term|penalt|cost", re.I)
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
@@ -31,20 +28,13 @@ def propose(scene: Scene) -> Iterator[Draft]:
             carrier.document.qualified(node) for node in ast.walk(start) if isinstance(node, ast.Name)
         )
         value = spelled(start) if is_portable or not used(start) else f"{TORCH}.zeros_like({name})"
+        change, place = boundary.insert(f"{name} = {value}", at_opening=True)
         yield Draft(
             "reset-accumulator",
-            f"Reset `{name}` in each step",
-            [boundary.insert(f"{name} = {value}", at_opening=True), *without_retain_graph(scene)],
+            f"Reset `{name}` in each step, {place}",
+            [change, *without_retain_graph(scene)],
             Fit.BEST,
             caveat="The loss no longer includes the terms of earlier steps.",
             intent=Intent.FORGETS,
-            guess=_may_be_history(carrier, variable),
+            guess=carrier.may_be_history,
         )
-
-
-def _may_be_history(carrier: Carrier, variable: ast.expr) -> bool:
-    """A list can be a memory that is meant to last, or run parallel to another that would need emptying too."""
-    if appended_item(carrier.statement) is None:
-        return False
-    lists = [statement for statement in carrier.document.block(carrier.statement) if appended_item(statement)]
-    return len(lists) > 1 or _LOSS_TERMS.search(spelled(variable)) is None

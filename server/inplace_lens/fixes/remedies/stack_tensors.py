@@ -34,7 +34,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
     for call in copies[:1]:
         data = call.args[0]
         source = defined_value(document, data) if is_path(data) else data
-        is_list = isinstance(source, ast.List | ast.Tuple | ast.ListComp)
+        is_list = isinstance(source, ast.List | ast.Tuple | ast.ListComp) or _is_used_as_list(document, data)
         is_tensor = isinstance(source, ast.BinOp) or uncut(data) is not None
         if not is_tensor:
             yield _draft("Use `torch.stack`, which keeps the graphs", document, call, _stacked(document, data), uncuts)
@@ -48,6 +48,11 @@ def _draft(title: str, document: Document, call: ast.Call, text: str, others: li
     changes = [editing.replace(document, call, f"{text}.to({moves})" if moves else text), *others]
     caveat = "Gradients now pass through these values."
     return Draft("stack-tensors", title, changes, Fit.BEST, caveat=caveat, intent=Intent.CHANGES)
+
+
+def _is_used_as_list(document: Document, data: ast.expr) -> bool:
+    users = (document.parent(use) for use in mentions(document.scope(data), data))
+    return any(isinstance(user, ast.comprehension | ast.For) or getattr(user, "attr", "") == "append" for user in users)
 
 
 def _is_copy(document: Document, call: ast.Call) -> bool:

@@ -142,6 +142,8 @@ def copy_before(document: Document, statements: Sequence[ast.stmt], anchor: ast.
 def move_after(document: Document, statements: Sequence[ast.stmt], anchor: ast.stmt) -> list[Change]:
     """Neighbouring statements move, and so do the comment lines just above them."""
     _require_own_lines(document, [anchor])
+    if last_line(anchor) == last_line(statements[-1]):
+        return [dedent(document, statements, anchor)]
     first = _first_comment_line(document, statements[0])
     text = _shifted(document, statements, document.indent(anchor), first)
     return [delete_lines(document, first, last_line(statements[-1])), _insert_below(document, anchor, text)]

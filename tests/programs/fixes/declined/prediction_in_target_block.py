@@ -1,0 +1,10 @@
+net = mlp()
+opt = torch.optim.SGD(net.parameters(), lr=0.1)
+for x in torch.randn(4, 8, 4):
+#+    q = net(x)
+    with torch.no_grad():
+        q = net(x)  #-
+        future = 1 + 0.9 * net(x.flip(0))
+    opt.zero_grad()
+    F.mse_loss(q, future).backward()
+    opt.step()
