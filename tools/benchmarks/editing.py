@@ -27,7 +27,8 @@ from inplace_lens.lsp.transport import read_messages
 TARGET_MILLISECONDS = 100
 TARGET_MEGABYTES = 300
 MODEL_FILE = "models/wav2vec2/modeling_wav2vec2.py"
-PAUSE_SECONDS = 0.2
+# Between edits, in turn. The longer pause lets background work start, which the next edit must interrupt.
+PAUSE_SECONDS = (0.2, 0.2, 1.0)
 LAYER = """
 
 class GatedProjection(nn.Module):
@@ -109,7 +110,7 @@ def time_edits(client: Client, path: Path, edits: int) -> float:
     print(f"{path.name}, {line + 2} lines: first analysis {(time.perf_counter() - start) * 1000:.0f} ms")
     waits, processor = [], []
     for version in range(1, edits + 1):
-        time.sleep(PAUSE_SECONDS)
+        time.sleep(PAUSE_SECONDS[version % len(PAUSE_SECONDS)])
         is_wrong = version % 2 == 1
         start, used = time.perf_counter(), client.status("cpuSeconds")
         # The comment makes each text new, so that no cache of whole files can answer.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import gc
 import inspect
 import logging
 import os
@@ -167,8 +166,6 @@ async def _serve() -> NoReturn:
         with contextlib.suppress(NotImplementedError):
             asyncio.get_running_loop().add_signal_handler(signal_number, server.ended.set)
     threading.stack_size(THREAD_STACK_BYTES)
-    # What is loaded by now stays for good, so the collector need not pause an analysis to look at it.
-    gc.freeze()
     start_reading(incoming, server.protocol.receive, server.ended.set)
     await server.ended.wait()
     if server.prover is not None:

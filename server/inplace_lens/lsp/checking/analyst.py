@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from inplace_lens.analysis import Analyzer
+from inplace_lens.analysis import Analyzer, Cancelled
 from inplace_lens.findings import Finding
 from inplace_lens.lsp.tracking.tracked import Tracked, rename_paths
 from inplace_lens.lsp.workspace.documents import Document, disk_stamp
 from inplace_lens.lsp.workspace.paths import real_path
 from inplace_lens.sources import Source, SourceError, read_source
 
-# Each cached file is looked at on disk before every analysis.
-CACHED_CHARACTERS = 2_000_000
+# Of texts; the analyser bounds its trees itself. Each file is looked at on disk before every analysis.
+CACHED_CHARACTERS = 8_000_000
 CACHED_FILES = 400
 
 
@@ -43,8 +43,8 @@ class Analyst:
 
     def predict(
         self, path: str, documents: Mapping[str, Document], touched: Iterable[str], cancelled: Callable[[], bool]
-    ) -> Prediction:
-        """Raises what `Analyzer.analyze` does. `touched` are files that it may remember as missing or unreadable."""
+    ) -> Prediction | None:
+        """None if cancelled. `touched` are files that the analyser may remember as missing or unreadable."""
         self._documents = documents
         self._last_good = {name: source for name, source in self._last_good.items() if name in documents}
         self._half_typed &= self._last_good.keys() - {path}
@@ -58,6 +58,9 @@ class Analyst:
             used = [self._use(name) for name in (*analysis.dependencies, path)]
             findings = tuple(self._track(finding, path) for finding in analysis.findings)
             return Prediction(findings, {loaded.real_path: loaded.source.digest for loaded in used if loaded})
+        except Cancelled:
+            # Sent on to the event loop, its traceback would keep the whole abandoned analysis alive.
+            return None
         except SourceError:
             if path in self._last_good:
                 self._half_typed.add(path)

@@ -7,8 +7,8 @@ import logging
 import time
 from collections.abc import Callable, Collection
 
-from inplace_lens.analysis import Cancelled
 from inplace_lens.lsp.checking.analyst import Analyst, Prediction
+from inplace_lens.lsp.checking.collector import Collector
 from inplace_lens.lsp.checking.importers import ImportIndex
 from inplace_lens.lsp.checking.schedule import Job, Priority, Schedule
 from inplace_lens.lsp.threads import Lane, spawn
@@ -18,6 +18,7 @@ from inplace_lens.lsp.workspace.paths import Folders
 from inplace_lens.sources import SourceError
 
 DEBOUNCE_SECONDS = 0.15
+IDLE_SECONDS = 10.0
 IMPORTER_SECONDS = 10.0
 MAX_BACKGROUND_FILES = 300
 log = logging.getLogger(__name__)
@@ -98,8 +99,11 @@ class Checker:
             await self._finished.wait()
 
     async def run(self) -> None:
+        collector = Collector()
         while True:
-            job = await self.schedule.start_next()
+            if (job := await self.schedule.start_next(IDLE_SECONDS)) is None:
+                collector.collect_while_idle()
+                continue
             try:
                 prediction = await self._predict(job)
             except Exception:
@@ -110,6 +114,7 @@ class Checker:
                 self._accept(job.path, prediction)
             self._finished.set()
             self._changed()
+            collector.collect_young()
 
     async def _predict(self, job: Job) -> Prediction | None:
         """None keeps the last good one."""
@@ -123,13 +128,13 @@ class Checker:
             return job.cancelled.is_set() or time.monotonic() > deadline
 
         try:
-            return await self._lane.run(self._analyst.predict, job.path, self._documents.open, touched, cancelled)
-        except Cancelled:
-            return None if job.cancelled.is_set() else Prediction()
+            prediction = await self._lane.run(self._analyst.predict, job.path, self._documents.open, touched, cancelled)
         except SourceError as error:
             if is_open and job.priority is Priority.OPENED:
                 log.info("%s", error)
             return None if is_open else Prediction()
+        # An importer that ran out of time is not tried again until it changes.
+        return prediction or Prediction()
 
     def _accept(self, path: str, prediction: Prediction) -> None:
         self.predictions[path] = prediction

@@ -9,6 +9,9 @@ import time
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+# Background work waits for a longer pause, as the next key would only throw it away.
+QUIET_SECONDS = 0.5
+
 
 class Priority(IntEnum):
     EDITED = 0
@@ -29,6 +32,7 @@ class Schedule:
     def __init__(self) -> None:
         self._waiting: dict[str, Job] = {}
         self._running: Job | None = None
+        self._last_edit = -QUIET_SECONDS
         self._changed = asyncio.Event()
 
     def __len__(self) -> int:
@@ -40,6 +44,8 @@ class Schedule:
         return min((job.priority for job in jobs if job and job.path == path), default=None)
 
     def add(self, path: str, priority: Priority, delay: float = 0.0) -> None:
+        if priority is Priority.EDITED:
+            self._last_edit = time.monotonic() + delay
         waiting, running = self._waiting.get(path), self._running
         if waiting is None or priority <= waiting.priority:
             self._waiting[path] = Job(path, priority, time.monotonic() + delay)
@@ -49,22 +55,27 @@ class Schedule:
 
     def drop(self, path: str) -> None:
         self._waiting.pop(path, None)
-        self._changed.set()
 
     def interrupt(self) -> None:
         if self._running is not None:
             self._running.cancelled.set()
 
-    async def start_next(self) -> Job:
+    async def start_next(self, patience: float) -> Job | None:
+        """None if nothing was asked for within that many seconds."""
         while True:
             self._changed.clear()
             job = min(self._waiting.values(), key=lambda job: (job.priority, job.due), default=None)
-            wait = None if job is None else job.due - time.monotonic()
-            if job is not None and wait is not None and wait <= 0:
+            wait = patience if job is None else self._due(job) - time.monotonic()
+            if job is not None and wait <= 0:
                 self._running = self._waiting.pop(job.path)
                 return job
             with contextlib.suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), wait)
+            if job is None and not self._waiting:
+                return None
+
+    def _due(self, job: Job) -> float:
+        return max(job.due, self._last_edit + QUIET_SECONDS) if job.priority is Priority.IMPORTER else job.due
 
     def finish(self, again: bool) -> None:
         """With `again`, the job that gave way returns to its place."""
