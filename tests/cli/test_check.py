@@ -1,6 +1,7 @@
 import json
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from inplace_lens.analysis import Analyzer
 from inplace_lens.cli.check import progress, repair, workers
 from inplace_lens.cli.main import main
 from inplace_lens.findings import Report
+from inplace_lens.report.kinds import kind_page
 from inplace_lens.sources import SourceError
 from tests.project.trees import write_tree
 
@@ -50,7 +52,7 @@ def test_a_clean_project(check):
 def test_the_text_report_has_the_story_and_a_fix(check):
     code, out, err = check({"main.py": BUG})
     assert code == 1
-    for part in ("error[saved-overwritten]", "--> main.py:4:1", "y = x.exp()", "needed here", "fix:  line 4"):
+    for part in ("error[saved-overwritten]", "--> main.py:4:1", "y = x.exp()", "needed here", "out-of-place (safe)"):
         assert part in out
     assert err.startswith("Checked 1 file: 1 error.")
 
@@ -131,9 +133,31 @@ def test_diff_changes_nothing_and_fix_changes_only_the_line(check, tmp_path):
     assert (tmp_path / "n.ipynb").read_text() == NOTEBOOK.replace("y += 1", "y = y + 1")
 
 
-def test_fix_leaves_a_write_that_a_caller_sees(check, tmp_path):
-    assert check({"helper.py": HELPER, "train.py": CALLER}, "--fix")[0] == 1
+def test_fix_keeps_a_write_that_a_caller_sees(check, tmp_path):
+    check({"helper.py": HELPER, "train.py": CALLER}, "--fix")
     assert (tmp_path / "helper.py").read_text() == HELPER
+
+
+def test_fix_edits_only_the_files_asked_for(check, tmp_path):
+    helper = "def loss(x):\n    y = x.exp()\n    y += 1\n    return y.sum()\n"
+    train = "import torch\nfrom helper import loss\nloss(torch.ones(3, requires_grad=True)).backward()\n"
+    assert check({"helper.py": helper, "train.py": train}, "--fix", "train.py")[0] == 1
+    assert (tmp_path / "helper.py").read_text() == helper
+    assert check({}, "--fix")[0] == 0
+
+
+def test_fix_leaves_what_changes_the_mathematics(check, tmp_path):
+    carried = re.search("```python\n(.*?)```", kind_page("freed-graph"), re.DOTALL)[1]
+    assert check({"main.py": carried}, "--fix")[0] == 1
+    assert (tmp_path / "main.py").read_text() == carried
+
+
+def test_hints_are_shown_on_request(places):
+    assert (
+        places({"helper.py": "import torch\ndef shift(t: torch.Tensor):\n    y = t * t\n    t += 1\n    return y\n"})
+        == []
+    )
+    assert places({}, "--hints") == ["helper.py:4:5"]
 
 
 def test_a_failed_write_puts_the_other_files_back(check, tmp_path, monkeypatch):

@@ -75,9 +75,10 @@ def test_a_notebook_without_code_is_empty_and_survives_a_write(content, path):
         ('{"worksheets": []}', "format 3"),
         ('{"cells": [7]}', "cell 1 is not a JSON object"),
         ('{"cells": [{"cell_type": "code", "source": [1]}]}', "source of cell 1 is not text"),
+        ('{"cells": [{"cell_type": "Code", "source": "y += 1"}]}', "cell 1 has the unknown type 'Code'"),
         ("[" * 200_000, "too deep"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_damaged_notebook_gets_a_reason(content, message, path):
     path.write_text(content)

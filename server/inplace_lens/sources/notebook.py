@@ -11,6 +11,7 @@ from inplace_lens.sources.source import Cell, NotPythonError, SourceError, split
 
 # Lets through the raw tabs and line ends that hand edits leave in strings.
 _DECODER = json.JSONDecoder(strict=False)
+_CELL_TYPES = ("code", "markdown", "raw", "heading")
 _FILLER = re.compile(r"[\s,:]*")
 
 
@@ -27,7 +28,9 @@ def code_cells(path: str, text: str) -> list[tuple[int, str]]:
     for number, cell in enumerate(notebook["cells"], 1):
         if not isinstance(cell, dict):
             raise SourceError(f"{path} is a damaged notebook: cell {number} is not a JSON object.")
-        if cell.get("cell_type") == "code" and _is_python(_lookup(cell, "metadata", "vscode", "languageId")):
+        if (cell_type := cell.get("cell_type")) not in _CELL_TYPES:
+            raise SourceError(f"{path} is a damaged notebook: cell {number} has the unknown type {cell_type!r}.")
+        if cell_type == "code" and _is_python(_lookup(cell, "metadata", "vscode", "languageId")):
             lines = cell.get("source") or ""
             if not isinstance(lines, (str, list)) or not all(isinstance(line, str) for line in lines):
                 raise SourceError(f"{path} is a damaged notebook: the source of cell {number} is not text.")

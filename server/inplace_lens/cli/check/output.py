@@ -12,10 +12,9 @@ from typing import TextIO
 
 from inplace_lens.cli.check.survey import Survey
 from inplace_lens.cli.check.workers import internal_fault
-from inplace_lens.findings import Finding, Frame, Report, Severity, UserError
+from inplace_lens.findings import Finding, Report, Severity, UserError
 from inplace_lens.report.characters import printable
 from inplace_lens.report.github import render_annotation
-from inplace_lens.report.places import place_text
 from inplace_lens.report.plain import render_line
 from inplace_lens.report.sarif import sarif_log
 from inplace_lens.report.terminal import encoding_of, print_finding
@@ -78,13 +77,7 @@ def _fix_lines(finding: Finding, survey: Survey) -> list[str]:
     except Exception as error:  # The finding is worth more than its fix.
         survey.add_problem(internal_fault("looking for a fix", error))
         return []
-    lines = []
-    for fix in fixes[:_MOST_FIXES]:
-        edit = fix.edits[-1]
-        same_text = finding.primary is not None and finding.primary.place[:2] == (edit.path, edit.cell)
-        place = f"line {edit.line}" if same_text else place_text(Frame(edit.path, edit.line, cell=edit.cell))
-        lines.append(f"{place}: {fix.title} ({'safe: --fix applies it' if fix.safe else 'check it by a run'})")
-    return lines
+    return [f"{fix.title} (safe)" if fix.safe else fix.title for fix in fixes[:_MOST_FIXES]]
 
 
 def _digests(findings: Sequence[Finding], survey: Survey) -> dict[str, str]:
