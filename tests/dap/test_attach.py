@@ -70,7 +70,7 @@ def test_a_child_of_the_job_waits_too_and_terminate_ends_the_job(editor, start_j
 
     assert stop.places[0] == ("written: learn", "workers.py", line_of("workers.py", "WRITE"))
     editor.ask("terminate")
-    assert "child ended" not in job.communicate(timeout=PATIENCE)[0]
+    assert "RuntimeError" not in job.communicate(timeout=PATIENCE)[1], "the child is ended, and not let go"
 
 
 def test_the_address_is_loopback_unless_another_is_given():

@@ -26,7 +26,7 @@ def test_launch_keys_breakpoints_steps_and_the_console(editor, tmp_path):
     assert stop.evaluate("weight.shape") == "torch.Size([3])"
     assert "modified by an inplace" in editor.refusal(
         "evaluate", expression="weight.exp().add_(1).sum().backward()", frameId=stop.frames[0]["id"], context="repl"
-    ), "an error in the console is shown there, and stops nothing"
+    ), "an error in the console is shown there: it stops nothing, and no line of the program is blamed"
 
     lines = []
     for command in ("next", "stepIn", "stepIn", "stepOut", "next", "stepIn"):

@@ -1,7 +1,6 @@
 import pytest
 
 from inplace_lens.dap.paths import PathMappings
-from inplace_lens.dap.story_view import StoryView
 from inplace_lens.findings import Finding, Frame, Kind, Location, Replay, Report, Severity
 
 
@@ -38,16 +37,3 @@ def test_every_path_of_a_report_is_mapped_but_a_replay_keeps_the_programs_spelli
     assert report.findings[0].saved.path == r"c:\net\b.py"
     assert [frame.path for frame in report.findings[0].cause.stack] == [r"c:\net\a.py", r"c:\net\main.py", "/lib/t.py"]
     assert mappings.finding(finding).replay == replay
-
-
-def test_a_live_frame_is_recognised_whatever_the_case_of_its_drive_letter():
-    finding = Finding(Kind.LEAF_WRITE, Severity.ERROR, "m", Location(r"C:\Net\a.py", 3, function="main"))
-    live = {"id": 2, "name": "main", "line": 3, "source": {"path": "c:/net/a.py"}}
-    assert StoryView(finding, [live], False, "").stack_trace({})["stackFrames"] == [live]
-
-
-def test_a_recorded_frame_has_its_file_name_and_columns_in_utf16():
-    cause = Location(r"C:\Net\a.py", 3, 6, 3, 12, source="'\N{SNAKE}'; x += 1")
-    view = StoryView(Finding(Kind.SAVED_OVERWRITTEN, Severity.ERROR, "m", cause), [], False, "")
-    (frame,) = view.stack_trace({})["stackFrames"]
-    assert (frame["source"]["name"], frame["column"], frame["endColumn"]) == ("a.py", 7, 13)

@@ -122,6 +122,9 @@ class Program:
             self._process, self._exit = None, body
         elif event == "terminated":
             self._announce_end()
+            if self._plan.address:
+                # The job's own debugpy process stays for as long as anyone is connected to it.
+                await self._backend.close()
         elif not event.startswith("debugpy") and body.get("category") != "telemetry":
             if event == "process" and self._plan.launch:
                 self._process = body.get("systemProcessId")

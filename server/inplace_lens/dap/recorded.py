@@ -26,7 +26,7 @@ def recorded_sections(finding: Finding, live: Message | None, libraries: bool) -
     return [Section(point, _frames(point, libraries)) for point in points]
 
 
-def is_at(frame: Message | None, location: Location | None) -> bool:
+def is_at(frame: Message | None, location: Location | Frame | None) -> bool:
     if frame is None or location is None:
         return False
     return frame["line"] == location.line and is_in_file(frame, location.path)

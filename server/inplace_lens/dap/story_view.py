@@ -82,10 +82,16 @@ class StoryView:
         facts = recorded_facts(self._finding, section.point)
         for index, frame in enumerate(section.frames):
             function = frame["name"] if index else section.point.location.function
-            twins = (
-                live for live in self._live if live["name"] == function and is_in_file(live, frame["source"]["path"])
-            )
-            self._add(frame, _Recorded(facts, next(twins, None)))
+            self._add(frame, _Recorded(facts, self._twin(frame, function)))
+
+    def _twin(self, frame: Message, function: str | None) -> Message | None:
+        # pydevd calls every method `forward`, so the tracer's record of the live stack supplies the full names.
+        top = self._live[0] if self._live else None
+        stack = next(
+            (place.stack for place in (self._finding.backward, self._finding.cause) if place and is_at(top, place)), ()
+        )
+        calls = [call for call in stack if call.function == function and is_in_file(frame, call.path)]
+        return next((live for live in self._live for call in calls if is_at(live, call)), None)
 
     def _add_label(self, text: str) -> None:
         if self._frames:

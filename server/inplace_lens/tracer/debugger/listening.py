@@ -30,6 +30,8 @@ def attach(session: Session | None, settings: str) -> None:
     address = f"{listening.host}:{listening.port}"
     # Children of the listening process start under its debugger, and become child sessions.
     if not pydevd_api.is_running():
+        # pydevd would warn that it cannot stop in Python's frozen modules, such as `os`.
+        os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")
         try:
             _load_debugpy(listening.debugpy).listen((listening.host, listening.port))
         except RuntimeError as error:

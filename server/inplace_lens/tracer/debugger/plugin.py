@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import functools
 import json
@@ -9,6 +10,7 @@ import multiprocessing
 import os
 import sys
 import threading
+from collections.abc import Iterator
 from types import FrameType
 
 from inplace_lens.findings import Finding, Replay
@@ -33,8 +35,8 @@ def install(session: Session, stopper: Stopper) -> None:
     if problem := pydevd_api.problem():
         session.notice(problem)
         return
-    # What the user types in the console must not be blamed on the line where the program stands.
-    pydevd_api.guard_stops(_serves_tracer, stopped=session.mode.paused)
+    pydevd_api.step_past(_serves_tracer)
+    pydevd_api.surround_console(functools.partial(_untraced, session))
     session.observe(stopper)
 
 
@@ -42,6 +44,17 @@ def wishes_changed() -> None:
     """The adapter calls this, so that the very next save is watched if the new wishes need that."""
     if session := current_session():
         session.refresh_watching()
+
+
+@contextlib.contextmanager
+def _untraced(session: Session) -> Iterator[None]:
+    """What the user types in the console must not be blamed on the line where the program stands."""
+    was_active, session.active = session.active, False
+    try:
+        with session.mode.paused():
+            yield
+    finally:
+        session.active = session.active or was_active
 
 
 def _serves_tracer(frame: FrameType | None) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from types import FrameType
 from typing import Any
 
@@ -19,6 +19,7 @@ _SUSPENDED = 2  # STATE_SUSPEND
 _NEEDED = {
     "pydevd": ("get_global_debugger", "PyDB"),
     "_pydevd_bundle.pydevd_net_command": ("NetCommand",),
+    "_pydevd_bundle.pydevd_vars": ("evaluate_expression",),
     "_pydevd_bundle.pydevd_constants": ("get_current_thread_id",),
     "_pydevd_bundle.pydevd_additional_thread_info": ("set_additional_thread_info",),
     "_pydevd_bundle._debug_adapter.pydevd_base_schema": ("BaseSchema",),
@@ -90,8 +91,8 @@ def suspend(frame: FrameType) -> None:
         debugger.enable_tracing()
 
 
-def guard_stops(is_hidden: Callable[[FrameType], bool], stopped: Callable[[], AbstractContextManager[None]]) -> None:
-    """Keep a step going while `is_hidden` holds for the stack, and spend each stop inside `stopped()`."""
+def step_past(is_hidden: Callable[[FrameType], bool]) -> None:
+    """Keep a step going while `is_hidden` holds for the running stack."""
     debugger_class = sys.modules["pydevd"].PyDB
     set_suspend, do_wait_suspend = debugger_class.set_suspend, debugger_class.do_wait_suspend
     stopped_in_hidden = False
@@ -107,11 +108,22 @@ def guard_stops(is_hidden: Callable[[FrameType], bool], stopped: Callable[[], Ab
 
     def wait_if_suspended(debugger: Any, *arguments: Any, **keywords: Any) -> None:
         if _thread_state().pydev_state == _SUSPENDED:
-            with stopped():
-                do_wait_suspend(debugger, *arguments, **keywords)
+            do_wait_suspend(debugger, *arguments, **keywords)
 
     # On the class, because a forked child gets a new debugger.
     debugger_class.set_suspend, debugger_class.do_wait_suspend = suspend_unless_hidden, wait_if_suspended
+
+
+def surround_console(context: Callable[[], AbstractContextManager[None]]) -> None:
+    """Run inside `context()` whatever the user evaluates while the program is stopped."""
+    module: Any = sys.modules["_pydevd_bundle.pydevd_vars"]
+    evaluate = module.evaluate_expression
+
+    def evaluate_inside(*arguments: Any, **keywords: Any) -> Any:
+        with context() if is_evaluating() else nullcontext():
+            return evaluate(*arguments, **keywords)
+
+    module.evaluate_expression = evaluate_inside
 
 
 def _debugger() -> Any:
