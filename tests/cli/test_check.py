@@ -153,11 +153,11 @@ def test_fix_leaves_what_changes_the_mathematics(check, tmp_path):
 
 
 def test_hints_are_shown_on_request(places):
-    assert (
-        places({"helper.py": "import torch\ndef shift(t: torch.Tensor):\n    y = t * t\n    t += 1\n    return y\n"})
-        == []
-    )
+    helper = "import torch\ndef shift(t):\n    y = torch.exp(t)\n    y += 1\n    return y\n"
+    assert places({"helper.py": helper}) == []
     assert places({}, "--hints") == ["helper.py:4:5"]
+    assert places({"pyproject.toml": "[tool.inplace-lens]\nhints = true"}) == ["helper.py:4:5"]
+    assert places({}, "--no-hints") == []
 
 
 def test_a_failed_write_puts_the_other_files_back(check, tmp_path, monkeypatch):

@@ -25,7 +25,9 @@ def progress_bar(total: int) -> Iterator[Callable[[], None]]:
         nonlocal bar, done, next_frame
         done += 1
         if time.monotonic() >= next_frame and sys.stderr.isatty():
-            bar = bar or _start(total, done)
+            if bar is None:
+                bar = _new_bar(total, done)
+                bar.start()
             bar.update(bar.task_ids[0], completed=done, refresh=True)
             next_frame = time.monotonic() + _SECONDS_PER_FRAME
 
@@ -36,12 +38,11 @@ def progress_bar(total: int) -> Iterator[Callable[[], None]]:
             bar.stop()
 
 
-def _start(total: int, done: int) -> Progress:
+def _new_bar(total: int, done: int) -> Progress:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
     columns = ("Checking", BarColumn(), MofNCompleteColumn(), "files", TimeRemainingColumn())
     bar = Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
     bar.add_task("", total=total, completed=done)
-    bar.start()
     return bar
