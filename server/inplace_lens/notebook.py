@@ -10,7 +10,6 @@ from typing import Any
 
 from inplace_lens import trace
 from inplace_lens.findings import Finding, UserError
-from inplace_lens.report.plain import render_finding
 
 MAGIC = "inplace_lens"
 _loaded: dict[int, contextlib.ExitStack] = {}
@@ -24,6 +23,7 @@ def load(shell: Any, thorough: bool = False) -> None:
         except UserError as error:
             print(f"inplace-lens: {error}", file=sys.stderr)
             return
+        from inplace_lens.tracer.block import print_finding
         from inplace_lens.tracer.explain.locations import cell_finders
 
         def find_cell(filename: str) -> tuple[str, int] | None:
@@ -32,7 +32,7 @@ def load(shell: Any, thorough: bool = False) -> None:
 
         def explain_findings(_result: object) -> None:
             for finding in block.take():
-                print(render_finding(_with_cells_to_rerun(finding)), file=sys.stderr)
+                print_finding(_with_cells_to_rerun(finding))
 
         cell_finders.append(find_cell)
         cleanup.callback(cell_finders.remove, find_cell)

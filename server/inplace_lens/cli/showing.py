@@ -76,8 +76,9 @@ class Presenter:
     def _show(self, finding: Finding, report: Report) -> None:
         from inplace_lens.report.terminal import print_finding
 
+        if not self._shown:
+            print(file=self._stream)
         self._shown[finding.identity] = finding
-        print(file=self._stream)
         print_finding(finding, self._stream, _fix_titles(finding, report))
 
 

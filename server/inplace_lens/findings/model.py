@@ -40,6 +40,8 @@ class Frame:
     cell: int | None = None
     function: str | None = None
     library: bool = False
+    # The text of `line`, for a library frame that a location calls into.
+    source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ class Finding:
     # "frozen", "volatile", or the operation without a derivative ("argmax").
     operation: str | None = None
     # How an untracked write got past torch: "data", "fused", "collective", "hooks", "checkpoint", "batch_norm",
-    # "numpy" or "native".
+    # "fsdp", "numpy", "process" or "native".
     via: str | None = None
     tensor: TensorInfo | None = None
     # The `backward(retain_graph=True)` that hid the problem.

@@ -15,6 +15,12 @@ from inplace_lens.tracer.observer import Observer
 from inplace_lens.tracer.session import Session
 
 
+def print_finding(finding: Finding) -> None:
+    print(
+        render_finding(finding, encoding=getattr(sys.stderr, "encoding", None) or "utf-8"), file=sys.stderr, flush=True
+    )
+
+
 class Trace(Observer):
     """What a traced block has found so far."""
 
@@ -26,7 +32,7 @@ class Trace(Observer):
         position = 0 if findings[0].error is not None else len(self.findings)
         self.findings[position:position] = findings
         for finding in () if self._quiet else findings:
-            print(render_finding(finding), file=sys.stderr, flush=True)
+            print_finding(finding)
 
     def report(self) -> Report:
         return replace(self._session.report(), findings=tuple(self.findings))

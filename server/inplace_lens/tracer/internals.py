@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from operator import attrgetter, methodcaller
 from types import CodeType
@@ -44,6 +45,8 @@ pop_mode: Callable[[], object] = _private("_C._pop_torch_function_stack")
 mode_count: Callable[[], int] = _private("_C._len_torch_function_stack")
 mode_at: Callable[[int], object] = _private("_C._get_function_stack_at")
 is_jit_tracing: Callable[[], bool] = _private("_C._is_tracing")
+_dispatch_mode_count = _private("_C._len_torch_dispatch_stack")
+_python_dispatch = _private("utils._python_dispatch")
 _is_wrapper = _private("_C._functorch.is_functorch_wrapped_tensor")
 _unwrapped = _private("_C._functorch.get_unwrapped")
 _eval_frame = _private("_C._dynamo.eval_frame")
@@ -98,6 +101,17 @@ def has_step_hooks(optimizer: Any) -> bool:
     )
 
 
+def resharded_parameters() -> Iterator[tuple[Tensor, Tensor]]:
+    """(shard, gathered weight) for each parameter that FSDP2 will gather anew before it is next used."""
+    registry = sys.modules.get("torch.distributed._composable_state")
+    for entry in list(registry._module_state_mapping.values()) if registry else ():
+        state = entry() if isinstance(entry, weakref.ref) else entry
+        groups = getattr(state, "_fsdp_param_groups", None) or [getattr(state, "_fsdp_param_group", None)]
+        for parameter in (parameter for group in groups if group for parameter in group.fsdp_params):
+            if parameter.sharded_state.name == "SHARDED" and hasattr(parameter, "_unsharded_param"):
+                yield parameter.sharded_param, parameter._unsharded_param
+
+
 def is_being_compiled() -> bool:
     """Whether the tensors at hand are the compiler's stand-ins."""
     return _torch._guards.TracingContext.try_get() is not None
@@ -127,7 +141,9 @@ def slot_names(node_type: type) -> tuple[str, ...]:
 def unpack_slot(node: Node, slot: str) -> Any:
     """A tensor, a tuple of them or None. Raises what backward would raise, and runs any unpack hook."""
     is_custom = isinstance(node, torch.autograd.function.BackwardCFunction)
-    return node.saved_tensors if is_custom else getattr(node, f"_saved_{slot}")
+    # Unpacking detaches, and the program's dispatch modes may be counting operations.
+    with _python_dispatch._disable_current_modes() if _dispatch_mode_count() else contextlib.nullcontext():
+        return node.saved_tensors if is_custom else getattr(node, f"_saved_{slot}")
 
 
 def saved_value(node: Node, name: str) -> Any:

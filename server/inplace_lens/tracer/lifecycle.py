@@ -13,7 +13,7 @@ import torch
 
 from inplace_lens.findings import UserError
 from inplace_lens.tracer import internals
-from inplace_lens.tracer.hooks import FEATURES
+from inplace_lens.tracer.hooks import FEATURES, OPERATIONS
 from inplace_lens.tracer.recording.mode import TracingMode
 from inplace_lens.tracer.selfcheck import failing_features
 from inplace_lens.tracer.session import Session
@@ -31,8 +31,8 @@ def start(session: Session) -> None:
         raise UserError(f"{problem} Upgrade torch.")
     _hide_from_dynamo()
     broken = _self_check()
-    for name in broken:
-        session.notice(f"Tracing of {name} is off: it failed its self-check on torch {torch.__version__}.")
+    for what in [""] if OPERATIONS in broken else [f" of {name}" for name in broken]:
+        session.notice(f"Tracing{what} is off: it failed its self-check on torch {torch.__version__}.")
     _install(session, without=broken)
 
 
@@ -105,5 +105,10 @@ def _start_afresh_in_child() -> None:
         session.start_afresh()
 
 
+def _prepare_for_fork() -> None:
+    if (session := current_session()) and session.thorough:
+        session.shielded(session.watches.siblings.before_fork)
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh_in_child)
+    os.register_at_fork(before=_prepare_for_fork, after_in_child=_start_afresh_in_child)

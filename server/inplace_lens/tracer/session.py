@@ -16,7 +16,7 @@ from inplace_lens.findings import Finding, Report, text_digest
 from inplace_lens.tracer.explain.expected import is_expected_by_test
 from inplace_lens.tracer.explain.locations import replay_of
 from inplace_lens.tracer.explain.refused import explain_refusal
-from inplace_lens.tracer.internals import unobserved
+from inplace_lens.tracer.internals import is_jit_tracing, unobserved
 from inplace_lens.tracer.observer import Observer, PendingWrite
 from inplace_lens.tracer.patches import Patches
 from inplace_lens.tracer.recording.files import is_user_file, text_of
@@ -37,6 +37,8 @@ class Session:
         """`publish` gets the whole report each time it grows, before any observer hears of it."""
         self.thorough = thorough
         self.active = False
+        # False for a `with` block, which covers its own thread and those started in it.
+        self.traces_process = False
         self.patches = Patches()
         self.writes = WriteLog(thorough, self._announce)
         self.lineage = Lineage()
@@ -88,6 +90,9 @@ class Session:
     def shielded(self, work: Callable[..., T], *args: Any) -> T | None:
         """Run our own code unseen by modes and subclasses, and keep any fault in it from the program."""
         try:
+            # `torch.jit.trace` would record what we read, and name its values after our variables.
+            if is_jit_tracing():
+                return None
             with unobserved():
                 return work(*args)
         except Exception as error:
@@ -150,11 +155,15 @@ class Session:
         self._tell(lambda observer: observer.found(tuple(fresh), user_frame()))
 
     def _announce(self, opened: OpenWrite) -> None:
-        if not self._observers:
+        if self.thorough:
+            self.watches.siblings.about_to_write(opened)
+        for observer in self._observers:
+            if observer.watches_writes:
+                break
+        else:
             return
         self.refresh_watching()
-        frame = user_frame()
-        replay = replay_of(opened.call) if self.operations.on_node is not None else None
+        frame, replay = user_frame(), replay_of(opened.call)
         if frame is not None and replay is not None:
             pending = PendingWrite(frame, replay, lambda: self.shielded(self.watches.about_to_overwrite, opened))
             self._tell(lambda observer: observer.before_write(pending) if observer.watches_writes else None)

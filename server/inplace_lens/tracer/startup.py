@@ -43,6 +43,7 @@ def start_from_environment() -> None:
         from inplace_lens.tracer.session import Session
 
         session = Session(options.thorough, file.save if file else None)
+        session.traces_process = True
         if file is None:
             session.observe(Trace(session, quiet=False))
         lifecycle.start(session)

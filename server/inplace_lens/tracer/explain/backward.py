@@ -12,6 +12,7 @@ from inplace_lens.tracer.explain.locations import locate
 from inplace_lens.tracer.explain.overwritten import explain_overwritten
 from inplace_lens.tracer.explain.refused import SELF_OVERLAP, explain_expanded_writes
 from inplace_lens.tracer.explain.slots import FREED, STALE
+from inplace_lens.tracer.internals import is_being_compiled
 from inplace_lens.tracer.recording.lineage import Lineage
 from inplace_lens.tracer.recording.passes import BackwardPass, Passes
 from inplace_lens.tracer.recording.stacks import here
@@ -37,7 +38,7 @@ def explain_backward_error(
 
 def explain_compile_error(message: str) -> list[Finding]:
     """The compiler runs backward on stand-ins for a function's inputs, so the save and the write are both inside."""
-    if STALE not in message:
+    if STALE not in message or not is_being_compiled():
         return []
     return [
         Finding(

@@ -23,7 +23,7 @@ def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[
         Severity.ERROR,
         "an earlier backward freed a graph that this one goes through again",
         cause=None,
-        backward=locate(backward.stack, "goes through that graph again"),
+        backward=locate(backward.stack),
         operation="backward",
         notes=(_WHY,),
     )
@@ -41,7 +41,11 @@ def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[
     finding = replace(finding, graph_path=graph.steps_to(node))
     if len(suspects) == 1:
         message = "this backward frees a graph that a later backward goes through again"
-        return [replace(finding, message=message, cause=locate(suspects[0].stack, "freed the graph's saved tensors"))]
+        return [
+            replace(
+                finding, message=message, cause=locate(suspects[0].stack, "this backward releases what the graph saved")
+            )
+        ]
     if finding.saved is not None and finding.backward is not None:
         finding = replace(finding, between=(finding.saved, finding.backward))
     return [finding]

@@ -11,6 +11,7 @@ from torch import Tensor
 from inplace_lens.findings import GraphStep
 from inplace_lens.tracer.explain.locations import locate
 from inplace_lens.tracer.internals import Node
+from inplace_lens.tracer.recording.deep_graphs import BREAK_EVERY, add_break
 from inplace_lens.tracer.recording.stamps import STAMP, Stamp, was_made_since
 
 _PATH_ENDS = 12
@@ -36,6 +37,9 @@ class Graph:
                 if child is not None and child not in consumers:
                     consumers[child] = node
                     pending.append(child)
+                    # This walk also touches nodes that the mode never saw.
+                    if not len(consumers) % BREAK_EVERY:
+                        add_break(child)
         return consumers
 
     @property

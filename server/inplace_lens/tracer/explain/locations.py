@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import linecache
 import os
 import sys
 from collections.abc import Callable
@@ -71,8 +72,10 @@ def library_calls(stack: Stack) -> Stack:
 
 def locate(stack: Stack, label: str = "", with_stack: bool = True) -> Location:
     calls = visible_calls(stack) or stack
-    call = calls[blamed_index(calls)]
-    return _location(call, _frame(call), label, tuple(map(_frame, calls)) if with_stack else ())
+    index = blamed_index(calls)
+    frames = [_frame(call) for call in calls] if with_stack else []
+    frames[:index] = [replace(f, source=linecache.getline(f.path, f.line).rstrip() or None) for f in frames[:index]]
+    return _location(calls[index], _frame(calls[index]), label, tuple(frames))
 
 
 def locate_range(call: Call, stack: Stack, span: tuple[int, int, int, int], label: str) -> Location:
@@ -86,10 +89,6 @@ def _location(call: Call, frame: Frame, label: str, stack: tuple[Frame, ...]) ->
     source = excerpt(call[0].co_filename, frame.line, frame.end_line or frame.line)
     where = (frame.path, frame.line, frame.column, frame.end_line, frame.end_column, frame.cell)
     return Location(*where, frame.function, label, source, stack)
-
-
-def relabel(location: Location, label: str) -> Location:
-    return replace(location, label=label)
 
 
 def replay_of(call: WritingCall) -> Replay | None:

@@ -83,11 +83,11 @@ def called_name(stack: Stack) -> str | None:
     text = short_text(node.func if isinstance(node, ast.Call) else node if isinstance(node, ast.expr) else None)
     if text is None:
         return None
-    for code, _ in library_calls(stack):
-        owner, _, method = getattr(code, "co_qualname", "").rpartition(".")
-        if method == "forward" and owner:
-            return f"`{text}` ({owner.lstrip('_')})"
-    return f"`{text}`"
+    methods = [getattr(code, "co_qualname", "").rpartition(".") for code, _ in library_calls(stack)]
+    modules = [owner.lstrip("_") for owner, _, method in methods if method == "forward" and owner]
+    if len(modules) > 1:
+        return f"{modules[0]}, inside `{text}`,"
+    return f"`{text}` ({modules[0]})" if modules else f"`{text}`"
 
 
 def assigned_name(stack: Stack) -> str | None:
@@ -112,10 +112,6 @@ def mentions(stack: Stack, name: str) -> bool:
 
 def node_name(node: internals.Node) -> str:
     return re.sub(r"Backward\d*$", "", type(node).__name__) or type(node).__name__
-
-
-def describe(tensor: Tensor) -> str:
-    return f"{str(tensor.dtype).removeprefix('torch.')} {list(shape_of(tensor) or ())}"
 
 
 def shape_of(tensor: Tensor) -> tuple[int, ...] | None:

@@ -175,7 +175,7 @@ def _misconceptions(culprit: LoggedWrite, subject: Subject) -> Iterator[str]:
     if subject.is_view and subject.name:
         yield f"all views of {subject} share one version counter, so a write to any part of it counts for all"
     if isinstance(statement, ast.Assign) and ast.unparse(statement.value).endswith(".clone()"):
-        yield "the `clone()` on this line copies the value being written, so it cannot help"
+        yield f"the `clone()` on line {statement.lineno} copies the value being written, so it cannot help"
     if isinstance(statement, ast.AugAssign) and not subject.parameter:
         yield "on a tensor, `x += y` and its like write in place; `x = x + y` makes a new tensor"
 
@@ -206,7 +206,7 @@ def _as_stale_graph(
         carrier = carrier if "iteration" in carrier.label else None
     retainer = retaining_pass(node, backward, carrier is not None)
     notes = list(finding.notes)
-    if retainer is not None:
+    if retainer is not None and carrier is not None:
         notes.append(
             "`retain_graph=True` only hid the problem: without it, torch would say that this graph is being used twice"
         )
@@ -214,6 +214,6 @@ def _as_stale_graph(
         finding,
         message="this update changes weights between a forward pass and its backward",
         origin=finding.origin or carrier,
-        retained=retainer and locate(retainer.stack, "`retain_graph=True` kept the old graph alive"),
+        retained=retainer and locate(retainer.stack, "`retain_graph=True` lets the old graph live on"),
         notes=tuple(notes),
     )

@@ -24,7 +24,7 @@ from inplace_lens.tracer.recording.writes import OpenWrite, is_parameter
 
 SELF_OVERLAP = "more than one element of the written-to tensor refers to a single memory location"
 _EXPANDED_MESSAGE = "this writes to an expanded tensor, whose elements share memory"
-_EXPANDED_LABEL = "expanded here: no copy is made, so many elements are one memory location"
+_EXPANDED_LABEL = "no copy is made, so many elements are one memory location"
 _SPLITTING_NODES = ("Split", "SplitWithSizes", "Unbind")
 
 
@@ -43,7 +43,6 @@ class Refusal:
         """`label` holds `{}` for the tensor's name."""
         write = LoggedWrite(self.call, 0, tensor is not None and is_parameter(tensor))
         subject = Subject(tensor, record_of(tensor) if tensor is not None else None, write)
-        subject.is_view = False
         counts_iterations = is_direct(self.call.stack) and self.call.occurrence
         return Finding(
             kind,
@@ -73,18 +72,17 @@ def explain_refusal(
 
 
 def _leaf_write(refusal: Refusal) -> Finding:
-    what = "a view of a leaf" if "a view of a leaf" in refusal.message else "a leaf"
     tensor = refusal.pick(lambda tensor: tensor.requires_grad and is_parameter(tensor))
     finding = refusal.write_finding(
         Kind.LEAF_WRITE,
-        f"this writes to {what} tensor that requires grad",
+        "this writes to a leaf tensor that requires grad",
         tensor,
-        f"{{}} is {what} that requires grad",
+        "{} is such a leaf, or a view of one" if "a view of a leaf" in refusal.message else "{} is such a leaf",
         "a leaf is where gradients are collected, so autograd cannot record a change to it",
         "to set or update its value, write under `torch.no_grad()`; a buffer to be filled needs no `requires_grad`",
     )
     record = record_of(tensor) if tensor is not None else None
-    made = locate(record.made, with_stack=False) if record and record.made else None
+    made = locate(record.made, "the leaf is created here", with_stack=False) if record and record.made else None
     return replace(finding, made=made, origin=constructor_of(refusal.call))
 
 
@@ -108,7 +106,7 @@ def _view_write(refusal: Refusal) -> Finding:
         "autograd cannot rewrite the history of this view: compute a new tensor, or `clone()` the view first",
     )
     stack = _where_viewed(tensor) if tensor is not None else None
-    view = locate(stack, "the view is made here") if stack else None
+    view = locate(stack, f"this gives {reason}") if stack else None
     same_line = view is None or (finding.cause is not None and view.place == finding.cause.place)
     origin = (constructor_of(refusal.call) if same_line else None) or view
     return replace(finding, origin=origin, views=(view,) if view else ())
@@ -147,7 +145,7 @@ def _base_of_view_written(refusal: Refusal) -> Finding | None:
     stack, viewed_at = _noted_view(tensor) or (None, None)
     message = f"this writes to the base of {_view_reason(refusal.message)}, and that view is used afterwards"
     used = locate(refusal.call.stack, "the view is used again")
-    view = locate(stack, "the view is made here") if stack else None
+    view = locate(stack, f"this gives {_view_reason(refusal.message)}") if stack else None
     writes = [w for w in record.writes if w.before == viewed_at and w.before != w.after] if record else []
     if not writes:
         message = f"the base of {_view_reason(refusal.message)} was written before this use of the view"
@@ -166,7 +164,9 @@ def _expand_of(tensor: Tensor | None) -> Location | None:
 def _expanded_write(refusal: Refusal) -> Finding:
     tensor = refusal.pick(is_expanded)
     advice = "`clone()` after the `expand`, or `repeat` in its place, gives each element its own memory"
-    finding = refusal.write_finding(Kind.OVERLAPPING_WRITE, _EXPANDED_MESSAGE, tensor, "{} is expanded", advice)
+    finding = refusal.write_finding(
+        Kind.OVERLAPPING_WRITE, _EXPANDED_MESSAGE, tensor, "{} is the expanded tensor", advice
+    )
     return replace(finding, origin=_expand_of(tensor))
 
 
@@ -194,14 +194,14 @@ def explain_expanded_writes(graph: Graph, backward: BackwardPass) -> list[Findin
             Kind.OVERLAPPING_WRITE,
             _EXPANDED_MESSAGE,
             None,
-            "{} is expanded",
+            "{} is the expanded tensor",
             "torch only warns at this write; it fails in backward, even if the mask selects nothing",
         )
         findings.append(
             replace(
                 finding,
                 origin=locate(record.expanded, _EXPANDED_LABEL),
-                backward=locate(backward.stack, "fails on that write"),
+                backward=locate(backward.stack),
                 graph_path=graph.steps_to(node),
             )
         )
@@ -225,7 +225,7 @@ def _inference_tensor(refusal: Refusal) -> Finding | None:
         Kind.INFERENCE_TENSOR,
         Severity.ERROR,
         f"this makes an inference tensor that {what}" if made else f"an inference tensor {what}",
-        cause=locate(made, f"{subject.with_shape()} is made in inference mode") if made else None,
+        cause=locate(made, f"{subject.with_shape()} is an inference tensor") if made else None,
         saved=used if is_saved else None,
         origin=locate_grad_switch(made, switch, ("inference_mode",)) if made else None,
         backward=None if is_saved else used,

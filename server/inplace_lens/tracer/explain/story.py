@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
 
 from torch import Tensor
 
 from inplace_lens.findings import Location, TensorInfo, Write
 from inplace_lens.tracer import internals
-from inplace_lens.tracer.explain.locations import blamed_call, is_in_compiled_code, library_calls, locate
+from inplace_lens.tracer.explain.locations import blamed_call, is_in_compiled_code, locate
 from inplace_lens.tracer.explain.naming import (
     assigned_name,
     called_name,
@@ -22,7 +21,6 @@ from inplace_lens.tracer.explain.naming import (
 )
 from inplace_lens.tracer.explain.slots import Saved
 from inplace_lens.tracer.explain.syntax import spot_of
-from inplace_lens.tracer.recording.files import TORCH
 from inplace_lens.tracer.recording.stacks import Stack, position_of
 from inplace_lens.tracer.recording.storages import LoggedWrite, StorageRecord, WritingCall
 
@@ -35,13 +33,16 @@ class Subject:
     def __init__(self, tensor: Tensor | None, record: StorageRecord | None, write: LoggedWrite | None) -> None:
         written = written_name(write.call) if write else None
         self.parameter = bool(write and write.parameter)
-        live = find_live(record) if written is None or self.parameter else None
+        live = find_live(record)
         self.name = written or (live[0] if live else None)
-        self.other_name = live[0] if live and live[0] != self.name and "." in live[0] else None
+        self.other_name = live[0] if live and self.parameter and live[0] != self.name and "." in live[0] else None
         base = internals.base_of(tensor) if tensor is not None else None
-        # Linear saves its weight transposed; the user knows the shape that they declared.
-        self.shown = live[1] if live else base if self.parameter and base is not None else tensor
         self.is_view = base is not None and not self.parameter
+        # What was saved may be a slice or a transpose; the user knows the shape of their own variable.
+        self.shown = base if self.parameter and base is not None else tensor
+        self.is_shown_by_name = not self.is_view
+        if live and (self.parameter or live[0] == self.name):
+            self.shown, self.is_shown_by_name = live[1], True
 
     def __str__(self) -> str:
         if self.name is None:
@@ -55,9 +56,10 @@ class Subject:
 
     def with_shape(self) -> str:
         info = self.info()
-        if info.shape is None:
+        if info.shape is None or not self.is_shown_by_name:
             return str(self)
-        return f"{self}{', saved as' if self.is_view else ','} {info.dtype} {list(info.shape)},"
+        facts = f"{info.dtype} {list(info.shape)}"
+        return f"`{self.name}` (`{self.other_name}`, {facts})" if self.other_name else f"{self} ({facts})"
 
 
 def locate_write(call: WritingCall, label: str, with_stack: bool = True) -> Location:
@@ -84,7 +86,8 @@ def locate_save(stack: Stack, saved: Saved | None, subject: Subject) -> tuple[Lo
 def merged_writes(writes: Iterable[LoggedWrite]) -> tuple[Write, ...]:
     groups: dict[object, list[LoggedWrite]] = {}
     for write in writes:
-        groups.setdefault((write.call.site, write.via), []).append(write)
+        site = write.call.site
+        groups.setdefault((id(site.code), position_of(site.code, site.offset)[0], write.via), []).append(write)
     return tuple(_merged(group) for group in groups.values())
 
 
@@ -92,7 +95,9 @@ def _merged(group: list[LoggedWrite]) -> Write:
     first = group[0]
     versions = (None, None) if first.via else (first.before, max(write.after for write in group))
     location = locate_write(first.call, "", with_stack=False)
-    return Write(location, operation_of(first.call), *versions, sum(write.count for write in group))
+    # `x[i] += y` is two calls, and one execution of its line.
+    count = sum(write.count for write in group if write.call.site is first.call.site)
+    return Write(location, operation_of(first.call), *versions, count)
 
 
 def constructor_of(call: WritingCall) -> Location | None:
@@ -116,8 +121,3 @@ def writer_notes(call: WritingCall) -> Iterator[str]:
     elif operation == "TorchScript" or is_in_compiled_code(call.stack):
         kind = "TorchScript" if operation == "TorchScript" else "compiled code"
         yield f"the write happens inside {kind} that this line calls; run it uncompiled to get the exact line"
-    for code, offset in library_calls(call.stack):
-        if not code.co_filename.startswith((TORCH, "<")) and operation not in ("optimizer.step", "load_state_dict"):
-            where = f"{os.path.abspath(code.co_filename)}:{position_of(code, offset)[0]}"
-            yield f"the write itself is in a library that this line calls: `{code.co_name}` at {where}"
-            return

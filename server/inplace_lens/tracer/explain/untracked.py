@@ -23,7 +23,7 @@ from inplace_lens.tracer.recording.timeline import timeline
 
 MESSAGE = "this write changes a tensor that backward still needs, and torch does not notice"
 CONSEQUENCE = "no error is raised: backward uses the new values, so the gradients are wrong"
-_REASONS = {
+REASONS = {
     "data": "`.data` has a version counter of its own, so a write through it gets past torch's check",
     "fused": "a fused optimizer updates the parameters without changing their versions",
     "collective": "a collective writes its result into the tensor without changing its version",
@@ -89,6 +89,8 @@ def _explain(
     for write in touching:
         write.call.site.touches_saved = True
     compared = region is not None and all(write.old_bytes is not None and write.region for write in touching)
+    # A write whose extent was not noted cannot be undone.
+    compared = compared and all(write.storage is not None for write in writes)
     changing = _changing_writes(tensor, region, touching) if region and compared and touching else touching
     culprit = next((write for write in changing if write in suspects), None)
     if culprit is None or culprit.call.site in blamed:
@@ -96,7 +98,7 @@ def _explain(
     blamed.add(culprit.call.site)
     call, via = culprit.call, culprit.via or via
     operation = operation_of(call)
-    notes = [_REASONS[via], *writer_notes(call), CONSEQUENCE]
+    notes = [REASONS[via], *writer_notes(call), CONSEQUENCE]
     doubtful = not (compared or culprit.seen_to_change) and any(word in operation for word in _OFTEN_NO_CHANGE)
     if doubtful:
         notes.append(

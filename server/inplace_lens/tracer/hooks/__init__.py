@@ -7,7 +7,6 @@ from collections.abc import Callable
 from inplace_lens.tracer.hooks import (
     backward,
     collectives,
-    deep_graphs,
     fast_path,
     modules,
     native,
@@ -27,7 +26,6 @@ SAVED_HOOKS = "saved-tensor hooks and checkpointing"
 FEATURES: dict[str, Callable[[Session], None]] = {
     "warning locations": warning_sites.install,
     "the transformer fast path": fast_path.install,
-    "very deep graphs": deep_graphs.install,
     BACKWARD: backward.install,
     "optimizer steps": optimizers.install,
     CUSTOM_FUNCTIONS: native.install_for_custom_functions,

@@ -59,6 +59,7 @@ class _Run:
             session.watches.release(self._graph)
         self._passes.finish(self._pass)
         session.writes.snapshots.release_old()
+        session.refresh_watching()
 
 
 def install(session: Session) -> None:

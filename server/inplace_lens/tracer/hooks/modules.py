@@ -29,8 +29,8 @@ def install(session: Session) -> None:
 
         return construct
 
-    public = [cls for cls in vars(nn).values() if isinstance(cls, type) and issubclass(cls, nn.Module)]
-    for cls in {base for cls in public for base in cls.__mro__}:
+    public = [item for item in vars(nn).values() if isinstance(item, type) and issubclass(item, nn.Module)]
+    for cls in {base for module in public for base in module.__mro__}:
         constructor = vars(cls).get("__init__")
         if inspect.isfunction(constructor) and {"inplace", "max_norm"}.intersection(constructor.__code__.co_varnames):
             session.patches.wrap(cls, "__init__", noting)

@@ -49,6 +49,19 @@ def install(session: Session) -> None:
 
         return step
 
+    def unobserved_if_dropping(original: Function) -> Function:
+        def zero_grad(self: Optimizer, set_to_none: bool = True) -> Any:
+            # Dropping the gradients writes nothing, but reads and sets each of them through the mode.
+            if is_dynamo_compiling() or not set_to_none or not is_innermost_mode():
+                return original(self, set_to_none)
+            internals.pop_mode()
+            try:
+                return original(self, set_to_none)
+            finally:
+                internals.push_mode(mode)
+
+        return zero_grad
+
     def wrap_class(cls: type) -> None:
         if cls not in wrapped and cls.__module__.startswith("torch.optim.") and "step" in vars(cls):
             wrapped.add(cls)
@@ -63,6 +76,7 @@ def install(session: Session) -> None:
 
         return prepare
 
+    session.patches.wrap(Optimizer, "zero_grad", unobserved_if_dropping)
     # torch wraps each class's `step` when the first instance is built, and ours must go outside that.
     session.patches.wrap(*internals.patch_point("optimizer set-up"), then_wrap)
     for cls in _subclasses(Optimizer):
@@ -89,4 +103,14 @@ def _begin(session: Session, optimizer: Optimizer, args: Any, kwargs: dict[str, 
     opened = session.writes.begin(STEP, capture(sys._getframe(1)), fused or plain, via="fused" if fused else None)
     if fused:
         session.writes.add_targets(opened, plain)
+    if plain or fused:
+        _add_gathered_weights(session, opened, fused or plain)
     return opened
+
+
+def _add_gathered_weights(session: Session, opened: OpenWrite, parameters: list[Tensor]) -> None:
+    """Under FSDP2 the forward saves the gathered weight, and the step writes only its shard."""
+    if type(parameters[0]).__name__ == "DTensor":
+        stepped = set(map(id, parameters))
+        gathered = [weight for shard, weight in internals.resharded_parameters() if id(shard) in stepped]
+        session.writes.add_targets(opened, gathered, via="fsdp")

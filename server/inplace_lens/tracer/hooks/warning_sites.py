@@ -13,7 +13,7 @@ from inplace_lens.tracer.recording.files import is_tracer_file
 from inplace_lens.tracer.session import Session
 
 # Kept first among the filters, so that a misplaced warning always gets as far as `relocate`.
-_LET_THROUGH = ("always", None, Warning, re.compile(r"inplace_lens\.tracer\.|torch\.overrides\Z"), 0)
+_LET_THROUGH = ("always", None, Warning, re.compile(r"inplace_lens\.tracer\."), 0)
 _warnings: Any = warnings
 
 

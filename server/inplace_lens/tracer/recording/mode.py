@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 from torch.overrides import TorchFunctionMode
 
-from inplace_lens.tracer.internals import mode_at, mode_count, next_sequence, pop_mode, push_mode, unobserved
+from inplace_lens.tracer.internals import base_of, mode_at, mode_count, next_sequence, pop_mode, push_mode, unobserved
+from inplace_lens.tracer.recording.deep_graphs import BREAK_EVERY
 from inplace_lens.tracer.recording.files import is_tracer_file
 from inplace_lens.tracer.recording.operations import writes_by_keyword
 from inplace_lens.tracer.recording.routes import Effect, routes
@@ -61,8 +62,8 @@ class TracingMode(TorchFunctionMode):
         if type(result) is Tensor and route[1] is _COMPUTES and opened is None and next_sequence() != first:
             try:
                 with unobserved():
-                    node: Any = result.grad_fn
-                if node is not None and session.operations.on_node is None:
+                    node: Any = result.grad_fn if base_of(result) is None else None
+                if node is not None and first % BREAK_EVERY and session.operations.on_node is None:
                     epoch = timeline.epoch or timeline.current_epoch()
                     node.metadata.setdefault(STAMP, (epoch, first, capture(sys._getframe(1))))
                     return result

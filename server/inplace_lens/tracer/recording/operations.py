@@ -11,13 +11,14 @@ from torch import Tensor
 
 from inplace_lens.tracer.internals import Node, base_of, next_sequence, version_of
 from inplace_lens.tracer.recording.constructors import constructor_of_caller
+from inplace_lens.tracer.recording.deep_graphs import BREAK_EVERY, add_break
 from inplace_lens.tracer.recording.files import is_tracer_file, is_user_file
 from inplace_lens.tracer.recording.lineage import Lineage, requires_grad_changing
 from inplace_lens.tracer.recording.regions import is_expanded
 from inplace_lens.tracer.recording.routes import Effect, Route
 from inplace_lens.tracer.recording.snapshots import is_young
 from inplace_lens.tracer.recording.stacks import Stack, capture, here, site_of
-from inplace_lens.tracer.recording.stamps import STAMP, WRITE_STAMP, Operand, Stamp, WriteStamp
+from inplace_lens.tracer.recording.stamps import STAMP, WRITE_STAMP, Operand, Stamp, WriteStamp, was_made_since
 from inplace_lens.tracer.recording.storages import record_of, tensors_in
 from inplace_lens.tracer.recording.timeline import Epoch, timeline
 from inplace_lens.tracer.recording.writes import OpenWrite, WriteLog
@@ -128,10 +129,18 @@ class Operations:
         """Note where the nodes of `outputs` were made, and return the outputs that have none."""
         stamp, plain = (timeline.current_epoch(), first, stack), []
         for output in outputs:
-            node = output.grad_fn
+            node: Node = output.grad_fn
             if node is None:
                 plain.append(output)
-            elif node.metadata.setdefault(STAMP, stamp) is stamp and self.on_node is not None:  # type: ignore[attr-defined]
+                continue
+            if not first % BREAK_EVERY:
+                add_break(node)
+            base = base_of(output)
+            inner: Node = None if base is None else base.grad_fn
+            # Linear can return a view of its product, and a later write to that view replaces the view's node.
+            if inner is not None and was_made_since(inner, first):
+                inner.metadata.setdefault(STAMP, stamp)
+            if node.metadata.setdefault(STAMP, stamp) is stamp and self.on_node is not None:
                 self.on_node(node, stamp)
         return plain
 
@@ -155,14 +164,14 @@ class Operations:
         made_nodes = next_sequence() != first
         epoch_before = timeline.current_epoch() if made_nodes else None
         self._writes.finish(opened)
-        written = [(tensor, record) for tensor, record, write in opened.targets if write.after != write.before]
+        written = [tensor for tensor, _, write in opened.targets if write.after != write.before]
         stack = opened.call.stack
-        for tensor, record in written:
+        for tensor in written:
             if epoch_before is not None and tensor.requires_grad:
                 self._stamp_write(name, args, kwargs, tensor, first, stack, epoch_before)
             elif not tensor.requires_grad and len(written) == 1:
                 self._lineage.written(name, args, tensor, stack)
-        if isinstance(result, Tensor) and not any(result is tensor for tensor, _ in written):
+        if isinstance(result, Tensor) and not any(result is tensor for tensor in written):
             self._after_computing(name, args, kwargs, result, first)
 
     def _stamp_write(

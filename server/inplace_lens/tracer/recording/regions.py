@@ -56,7 +56,7 @@ class Region(NamedTuple):
 def region_of(tensor: Tensor) -> Region | None:
     """None for a tensor whose memory is not a simple strided block, or whose sizes may be symbolic."""
     tensor = internals.unwrap(tensor)
-    if type(tensor) not in _PLAIN_TYPES or tensor.layout is not torch.strided or internals.is_jit_tracing():
+    if type(tensor) not in _PLAIN_TYPES or tensor.layout is not torch.strided:
         return None
     if tensor.is_nested or tensor.is_meta or tensor.is_quantized:
         return None

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import time
 import weakref
 import zlib
+from dataclasses import replace
 
 from torch import Tensor
 
@@ -14,7 +16,7 @@ from inplace_lens.tracer.explain.locations import locate, replay_of
 from inplace_lens.tracer.explain.naming import operation_of
 from inplace_lens.tracer.explain.slots import Saved, is_read_by_backward, saved_in
 from inplace_lens.tracer.explain.story import Subject, constructor_of, locate_save, locate_write, writer_notes
-from inplace_lens.tracer.explain.untracked import CONSEQUENCE
+from inplace_lens.tracer.explain.untracked import CONSEQUENCE, MESSAGE, REASONS
 from inplace_lens.tracer.internals import Node, unwrap, version_of
 from inplace_lens.tracer.recording.passes import BackwardPass
 from inplace_lens.tracer.recording.regions import Region, private_computation, region_of, storage_bytes
@@ -23,6 +25,7 @@ from inplace_lens.tracer.recording.stamps import WATCHES, Stamp, nodes_since
 from inplace_lens.tracer.recording.storages import LoggedWrite, StorageRecord, WritingCall, record_of
 from inplace_lens.tracer.recording.timeline import timeline
 from inplace_lens.tracer.recording.writes import OpenWrite, is_parameter
+from inplace_lens.tracer.thorough.siblings import Siblings
 
 # With more saved tensors than this alive, only the newest are looked at after each line.
 _MOST_POLLED = 2000
@@ -49,6 +52,7 @@ class Watch:
         self.saved_version = self.version = version_of(tensor)
         self.region = region_of(tensor) if is_read_by_backward(saved) else None
         self.checksum = checksum(tensor, self.region) if with_checksum and self.region else None
+        self.saved_ns = time.time_ns()
         # When the tensor was last found as it should be.
         self.verified_poll, self.verified_time = -1, timeline.now
 
@@ -71,6 +75,7 @@ class Watches:
         self._thorough = thorough
         self._live: dict[weakref.ref[Watch], None] = {}
         self._polls = 0
+        self.siblings = Siblings()
 
     def live(self) -> list[Watch]:
         return [watch for reference in list(self._live) if (watch := reference()) is not None]
@@ -127,8 +132,15 @@ class Watches:
                     continue
                 if not watch.record.writes_after(watch.stamp[0].time) and watch.has_changed():
                     seen.add(site)
-                    findings.append(_bracketed(watch, node, graph, backward))
+                    findings.append(self._with_sibling(_bracketed(watch, node, graph, backward), watch))
         return findings
+
+    def _with_sibling(self, finding: Finding, watch: Watch) -> Finding:
+        writer = self.siblings.only_writer(watch.tensor, watch.saved_ns) if finding.via == "process" else None
+        if writer is None:
+            return finding
+        cause = replace(writer, label="another process changes the tensor here")
+        return replace(finding, message=MESSAGE, cause=cause, between=None, notes=(REASONS["process"], CONSEQUENCE))
 
     def about_to_overwrite(self, opened: OpenWrite) -> Finding | None:
         targets = {id(record): (tensor, write) for tensor, record, write in opened.targets}
@@ -140,7 +152,6 @@ class Watches:
             if unnoticed and not (watch.region and (write.region is None or write.region.overlaps(watch.region))):
                 continue
             subject = Subject(tensor, watch.record, write)
-            subject.is_view = False
             save, saved_name = locate_save(watch.stamp[2], None, subject)
             return Finding(
                 Kind.UNTRACKED_WRITE if unnoticed else Kind.STALE_GRAPH if write.parameter else Kind.SAVED_OVERWRITTEN,

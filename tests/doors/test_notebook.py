@@ -1,0 +1,36 @@
+"""`%load_ext inplace_lens`, in a real Jupyter kernel."""
+
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+
+@pytest.fixture
+def run_cell(tmp_path):
+    manager, client = start_new_kernel(cwd=str(tmp_path), startup_timeout=120)
+
+    def run(code):
+        messages = []
+        client.execute_interactive(code, timeout=180, output_hook=messages.append)
+        return "".join(message["content"]["text"] for message in messages if message["msg_type"] == "stream")
+
+    yield run
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+def test_cell_and_line_and_the_cells_to_rerun(run_cell):
+    assert run_cell("%load_ext inplace_lens") == ""
+    run_cell("import torch\nx = torch.ones(4, requires_grad=True)\ny = x.sigmoid()")
+    run_cell("unrelated = 1")
+    run_cell("%pwd\ny += 1")
+    report = run_cell("y.sum().backward()")
+    assert "cell 4:2:1" in report.splitlines()[1]
+    assert "y += 1" in report
+    assert "rerun In [2], In [4], In [5] in this order" in report
+    assert "error[saved-overwritten]" in run_cell("y.sum().backward()")
+
+    run_cell("%inplace_lens thorough")
+    through_numpy = "y = x.sigmoid()\narray = y.detach().numpy()\narray += 1\ny.sum().backward()"
+    assert "cell 8:3:1" in run_cell(through_numpy)
+    run_cell("%unload_ext inplace_lens")
+    assert run_cell("x.exp().add_(1).sum().backward()") == ""

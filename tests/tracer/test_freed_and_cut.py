@@ -1,0 +1,136 @@
+"""freed-graph and graph-cut."""
+
+import pytest
+
+from tests.support.tracing import expect
+
+
+@pytest.mark.parametrize(
+    ("kind", "finish"),
+    [
+        ("freed-graph", "loss.backward()  # cause\n            optimizer.step()"),
+        ("stale-graph", "loss.backward(retain_graph=True)  # retained\n            optimizer.step()  # cause"),
+    ],
+)
+@pytest.mark.parametrize(
+    "carry",
+    [
+        "state = cell(x, state)  # origin\n            loss = state.sum()",
+        "box.state = cell(x, box.state)  # origin\n            loss = box.state.sum()",
+        "new = cell(x, box.state)\n            box.state = new  # origin\n            loss = new.sum()",
+        "total = total + cell(x, x).sum()  # origin\n            loss = total / 2",
+        "parts.append(cell(x, x).sum())  # origin\n            loss = sum(parts)",
+    ],
+)
+def test_the_line_that_carries_the_old_graph(tmp_path, kind, finish, carry):
+    program = f"""
+        cell, x, box = nn.GRUCell(2, 2), torch.ones(1, 2, requires_grad=True), lambda: None
+        optimizer = torch.optim.SGD(cell.parameters(), lr=0.1)
+        state, box.state, total, parts = None, None, 0, []
+        for step in range(3):
+            {carry}
+            {finish}
+    """
+    assert expect(tmp_path, kind, program).iteration == 2
+
+
+@pytest.mark.parametrize("guilty", ["first", "second"])
+def test_the_right_one_of_two_backward_lines_is_blamed_late_in_a_loop(tmp_path, guilty):
+    marks = {name: "  # cause" if name == guilty else "" for name in ("first", "second")}
+    program = f"""
+        w = torch.ones(2, requires_grad=True)
+        for step in range(30):
+            first, second = w.exp().sum(), w.sin().sum()  # saved
+            first.backward(){marks["first"]}
+            second.backward(){marks["second"]}
+        ({guilty} + w.cos().sum()).backward()  # backward
+    """
+    expect(tmp_path, "freed-graph", program)
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        "out.detach()",
+        "out.data",
+        "torch.tensor(out.sum().item())",
+        "torch.tensor(float(out.sum()))",
+        "torch.Tensor(out.tolist())",
+        "torch.from_numpy(out.detach().numpy() * 2)",
+        "torch.tensor([out.sum(), out.mean()])",
+        "out.argmax().float()",
+        "out.max(0).indices.float()",
+        "(out > 0).float()",
+        "out.long().float()",
+        "out.clone().detach_()",
+    ],
+)
+def test_the_cut_is_blamed_and_logging_is_not(tmp_path, cut):
+    program = f"""
+        out = nn.Linear(2, 2)(torch.ones(2))
+        log = [out.detach().sum().item()]
+        value = {cut}  # cause
+        log.append(out.mean().item()); preview = out.detach() * 2
+        loss = (value * 2 - torch.zeros_like(out).sum()).square().sum()
+        loss.backward()  # backward
+    """
+    expect(tmp_path, "graph-cut", program)
+
+
+def test_plain_numbers_are_followed_through_a_function_and_a_list(tmp_path):
+    program = """
+        def distance(out):
+            shown = out.mean().item()
+            number = out.sum().item()  # cause
+            print(shown)
+            return number * 2
+        out, parts = nn.Linear(2, 2)(torch.ones(2)), []
+        parts.append(distance(out))
+        print(out.max().item())
+        loss = torch.tensor(parts).mean()
+        loss.backward()
+    """
+    expect(tmp_path, "graph-cut", program)
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [
+        "with torch.no_grad():  # cause\n            out = model(x)",
+        "with torch.set_grad_enabled(False):  # cause\n            out = model(x)",
+        "@torch.no_grad()  # cause\n        def predict(): return model(x)\n        out = predict()",
+        "torch.set_grad_enabled(False)  # cause\n        out = model(x)\n        torch.set_grad_enabled(True)",
+        "model.requires_grad_(False)  # cause\n        out = model(x)",
+        "for p in model.parameters():\n            p.requires_grad = False  # cause\n        out = model(x)",
+    ],
+)
+def test_gradients_switched_off(tmp_path, switch):
+    program = f"""
+        model, teacher, x = nn.Linear(2, 2), nn.Linear(2, 2), torch.ones(2)
+        print(model.weight.detach().norm())
+        {switch}
+        with torch.no_grad():
+            target = teacher(x)
+        F.mse_loss(out, target).backward()
+    """
+    expect(tmp_path, "graph-cut", program)
+
+
+def test_a_frozen_head_is_blamed_rather_than_features_computed_without_grad(tmp_path):
+    program = """
+        encoder, head = nn.Linear(2, 2), nn.Linear(2, 1)
+        optimizer = torch.optim.SGD(head.parameters(), lr=0.1)
+        head.requires_grad_(False)  # cause
+        with torch.no_grad():
+            features = encoder(torch.ones(2))
+        head(features).sum().backward()
+    """
+    expect(tmp_path, "graph-cut", program)
+
+
+def test_a_loss_that_never_had_a_graph_blames_no_line(tmp_path):
+    program = """
+        print(torch.ones(2, requires_grad=True).sum().item())
+        (torch.ones(2) * 2).sum().backward()  # backward
+    """
+    expect(tmp_path, "graph-cut", program)
