@@ -104,6 +104,11 @@ def test_several_findings_get_a_list_of_contents():
     assert len(links) == len(Kind)
 
 
+def test_only_the_standalone_page_sends_the_reader_to_the_command_line():
+    assert "inplace-lens explain" in Page(rollout()).text
+    assert "inplace-lens explain" not in Page(rollout(), embedded=True).text
+
+
 def test_a_static_finding_claims_no_run():
     text = Page(finding(at(1, "«x += 1»"))).text
     assert "predicted from source" in text

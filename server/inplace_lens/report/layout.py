@@ -64,7 +64,7 @@ def _by_file(points: Sequence[Point], primary: Location | None) -> list[list[Poi
 
 def _library_points(cause: Location | None) -> Iterator[Point]:
     if cause and (inner := library_frame(cause)):
-        label = f"in `{inner.function}`, reached from line {cause.line}" if inner.function else ""
+        label = f"in `{inner.function}`, reached from {place_text(cause, column=False)}" if inner.function else ""
         yield Point("library", "inside an installed library", replace(frame_location(inner), label=label))
 
 

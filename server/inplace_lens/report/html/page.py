@@ -89,14 +89,17 @@ def _story(finding: Finding, number: int, items: Items) -> Markup:
         lines = (tag("p", "", line) for line in finding.error.splitlines())
         error = tag("details", "raised", tag("summary", "", "What PyTorch said"), *lines)
     telling = tag("div", "telling", timeline(finding, items), _list("notes", "Notes", notes_of(finding)))
-    advice = tag("p", "advice", prose(f"For causes and fixes, run `inplace-lens explain {finding.kind.value}`."))
+    # Someone with only the extension has no `inplace-lens` command.
+    advice = f"For causes and fixes, run `inplace-lens explain {finding.kind.value}`."
+    if items.embedded:
+        advice = "For fixes, open the light bulb on the underlined code."
     return tag(
         "article",
         finding.severity.value,
         tag("header", "", eyebrow, message, _tensor(finding)),
         tag("div", "columns", telling, graph_path(finding, items)),
         error,
-        advice,
+        tag("p", "advice", prose(advice)),
         id=f"finding-{number}",
     )
 
