@@ -27,8 +27,14 @@ def make_client():
         types.Command | types.CodeAction, lambda data, _: converter.structure(data, types.CodeAction)
     )
     client = pytest_lsp.LanguageClient(converter_factory=lambda: converter)
-    pytest_lsp.client.register_lsp_features(client)
-    client.requests = []
+    client.requests, client.publications = [], []
+
+    def publish(params):
+        client.publications.append(params)
+        client.diagnostics[params.uri] = params.diagnostics
+
+    features = pytest_lsp.client.DEFAULT_CLIENT_FEATURES | {types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS: publish}
+    pytest_lsp.client.register_lsp_features(client, features)
     for method in (types.CLIENT_REGISTER_CAPABILITY, types.WORKSPACE_INLAY_HINT_REFRESH):
         client.feature(method)(lambda params, method=method: client.requests.append((method, params)))
     return client

@@ -51,11 +51,13 @@ def raw():
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         client, watchdog = RawClient(process), threading.Timer(PATIENCE_SECONDS, process.kill)
         client.imports = []
-        threading.Thread(target=client.imports.extend, args=(process.stderr,), daemon=True).start()
+        client.listener = threading.Thread(target=client.imports.extend, args=(process.stderr,))
+        client.listener.start()
         watchdog.start()
         yield client
         watchdog.cancel()
         process.kill()
+        client.listener.join()
 
 
 MALFORMED = [
@@ -110,6 +112,7 @@ def test_analysis_imports_nothing_heavy_and_the_server_ends_with_its_input(raw):
     assert raw.receive()["params"]["diagnostics"] == []
     raw.process.stdin.close()
     assert raw.process.wait() == 1
+    raw.listener.join()
     imported = {line.decode().rpartition("|")[2].strip() for line in raw.imports}
     assert "pygls" in imported and not imported & {"torch", "libcst", "rich", "debugpy"}
 

@@ -51,6 +51,12 @@ async def test_a_cluster_path_is_mapped_by_suffix_and_digest(editor, remote_path
     assert [uri for uri, found in editor.client.diagnostics.items() if found] == [script.as_uri()]
 
 
+async def test_the_workspace_is_preferred_to_a_copy_on_a_shared_disk(editor):
+    script, copy = editor.write("main.py", HIDDEN), editor.write("../job/main.py", HIDDEN)
+    opened = await editor.request("inplaceLens/openReport", {"path": cluster_report(editor, script, str(copy))})
+    assert opened["location"]["uri"] == script.as_uri()
+
+
 @pytest.mark.parametrize(
     "files",
     [{}, {"main.py": "print('unrelated')\n"}, {"a/main.py": HIDDEN, "b/main.py": HIDDEN}],

@@ -2,37 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
 import heapq
-import itertools
-import logging
 import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
 
 from inplace_lens.findings import UserError
+from inplace_lens.lsp.workspace.files import workspace_files
 from inplace_lens.lsp.workspace.paths import common_length, real_path
-from inplace_lens.project import iter_files
 from inplace_lens.sources import read_source
 
-MAX_FILES = 20_000
 MAX_IMPORTERS = 30
 _IMPORT = re.compile(
     r"\n[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]*(\((?:[^()#]|#[^\n]*\n)*\)|(?:\\\r?\n|[^\n#])+)"
 )
 _NAME = re.compile(r"\w+")
-log = logging.getLogger(__name__)
-
-
-def workspace_files(roots: Sequence[str]) -> list[str]:
-    """The files that `check` would read, up to a bound."""
-    found: list[str] = []
-    for root in roots:
-        # One folder's damaged configuration must not hide the others.
-        with contextlib.suppress(UserError):
-            found.extend(itertools.islice(iter_files([root], problem=log.info), MAX_FILES - len(found)))
-    return found
 
 
 class ImportIndex:

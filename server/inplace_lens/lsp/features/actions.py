@@ -82,7 +82,7 @@ class Actions:
         # "Auto fix" applies the preferred action unseen, so only what is known to keep the gradients qualifies.
         best = next((fix for fix in fixes if fix.verdict is Verdict.PROVEN or _is_plainly_safe(fix)), None)
         for fix in fixes:
-            yield editing(fix, self._title(fix, shown), preferred=fix is best)
+            yield editing(fix, _title(fix), preferred=fix is best)
         if any(fix.verdict is Verdict.UNTESTED for fix in fixes) and (program := self._program(shown)):
             yield running(PROVE_FIXES, f"Prove fixes (runs {program}{' again' if shown.observed else ''})")
         if self._session.settings.client_commands:
@@ -95,17 +95,6 @@ class Actions:
             return launch_name(launch_for(shown, self._session))
         except UserError:
             return None
-
-    def _title(self, fix: Fix, shown: Shown) -> str:
-        title, caveat = fix.title[:1].upper() + fix.title[1:], fix.caveat.rstrip(".")
-        others = {self._session.documents.name_of(edit.path) for edit in fix.edits if edit.path != shown.place.path}
-        if unnamed := sorted(name for name in others if name not in title):
-            title += f", in {' and '.join(unnamed)}"
-        if fix.verdict is Verdict.PROVEN:
-            return f"{title} (proven)"
-        if fix.verdict is Verdict.RUNS:
-            return f"{title} (runs: {caveat})" if caveat else f"{title} (runs)"
-        return title if fix.safe else f"{title} (unsafe: {caveat or 'may change the gradients'})"
 
     async def _fix_all(self, uri: str, kind: str) -> types.CodeAction | None:
         """It may run on save, so it edits only the document that asked, and only from an up-to-date analysis."""
@@ -134,6 +123,15 @@ class Actions:
 
     def _edit(self, fixes: Sequence[Fix]) -> types.WorkspaceEdit | None:
         return workspace_edit(fixes, self._session.documents, self._versioned)
+
+
+def _title(fix: Fix) -> str:
+    caveat = fix.caveat[:1].lower() + fix.caveat[1:].rstrip(".")
+    if fix.verdict is Verdict.PROVEN:
+        return f"{fix.title} (proven)"
+    if fix.verdict is Verdict.RUNS:
+        return f"{fix.title} (runs: {caveat})" if caveat else f"{fix.title} (runs)"
+    return fix.title if fix.safe else f"{fix.title} (unsafe: {caveat or 'may change the gradients'})"
 
 
 def _is_plainly_safe(fix: Fix) -> bool:

@@ -14,7 +14,6 @@ from lsprotocol import types
 from inplace_lens import __version__
 from inplace_lens.findings import Finding, Report, UserError
 from inplace_lens.findings.codec import encode
-from inplace_lens.lsp.checking.importers import workspace_files
 from inplace_lens.lsp.features.proving import PROVE_FIXES, Prover, launch_for
 from inplace_lens.lsp.protocol import invalid_params
 from inplace_lens.lsp.session import Session
@@ -63,7 +62,7 @@ class Messages:
     async def _record(self, report: Report, from_file: bool) -> Run:
         session = self._session
         roots, load = session.folders.roots, session.documents.snapshot()
-        paths = await self._lane.run(map_paths, report, lambda: workspace_files(roots), load)
+        paths = await self._lane.run(map_paths, report, roots, load, not from_file)
         run = session.runs.record(report, paths, from_file)
         session.publish()
         spawn(self._learn_remedies(run))

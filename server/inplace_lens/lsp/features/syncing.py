@@ -9,7 +9,7 @@ from lsprotocol import types
 from inplace_lens.lsp.session import Session
 from inplace_lens.lsp.threads import spawn
 from inplace_lens.lsp.workspace.settings import SECTION, Values
-from inplace_lens.project.discovery import SUFFIXES
+from inplace_lens.project.discovery import SUFFIXES, is_installed
 
 CONFIGURATION_FILES = ("pyproject.toml", ".gitignore")
 
@@ -69,6 +69,8 @@ class Syncing:
 
     def files_changed(self, params: types.DidChangeWatchedFilesParams) -> None:
         changes = [(self._documents.find(event.uri)[0], event.type) for event in params.changes]
+        # Installing a package into a workspace's environment reports thousands of files.
+        changes = [(path, change) for path, change in changes if not is_installed(path)]
         sources = {path for path, _ in changes if path.endswith(SUFFIXES)}
         created = {path for path, change in changes if change == types.FileChangeType.Created}
         self._checker.changed_on_disk(sources, any_new=bool(sources & created))

@@ -4,27 +4,34 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
 from inplace_lens.findings import Location, Report
 from inplace_lens.lsp.workspace.documents import try_load
-from inplace_lens.lsp.workspace.paths import common_length, path_parts, real_path
+from inplace_lens.lsp.workspace.files import workspace_files
+from inplace_lens.lsp.workspace.paths import common_length, is_within, path_parts, real_path
+from inplace_lens.project import is_installed
 from inplace_lens.sources import Loader
 
 
-def map_paths(report: Report, workspace_files: Callable[[], Iterable[str]], load: Loader) -> dict[str, str]:
+def map_paths(report: Report, roots: Sequence[str], load: Loader, ran_here: bool) -> dict[str, str]:
     """The local path of each file that has one. A file that could be one of several is left out, not guessed."""
     locations: dict[str, list[Location]] = {}
     for finding in report.findings:
         for location in finding.locations():
             locations.setdefault(location.path, []).append(location)
-    files = functools.cache(lambda: list(workspace_files()))
+            for frame in location.stack:
+                if not frame.library:
+                    locations.setdefault(frame.path, [])
+    files = functools.cache(lambda: workspace_files(roots))
     mapped = {}
     for path, places in locations.items():
-        if os.path.isfile(path):
-            mapped[path] = real_path(path)
-        elif match := _best_match(path, report.sources.get(path), places, files(), load):
-            mapped[path] = real_path(match)
+        local = real_path(path) if os.path.isfile(path) else None
+        # A job's own copy can be visible here too, on a shared disk, but it is the workspace's that gets edited.
+        if local is None or not (ran_here or is_installed(local) or any(is_within(local, root) for root in roots)):
+            local = _best_match(path, report.sources.get(path), places, files(), load) or local
+        if local is not None:
+            mapped[path] = real_path(local)
     return mapped
 
 

@@ -66,7 +66,7 @@ class Runs:
         seen = {path: self._text(path, digest) for path, digest in digests.items()}
         findings, tracked = [], {}
         for reported in report.findings:
-            finding = replace(rename_paths(reported, lambda path: local_paths.get(path, path)), observed=True)
+            finding = rename_paths(reported, lambda path: local_paths.get(path, path))
             findings.append(finding)
             if placed := self._place(finding, seen, set(local_paths.values())):
                 remedies = repeats.get(finding.identity, placed).remedies
