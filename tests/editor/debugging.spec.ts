@@ -28,6 +28,7 @@ test("F5 lands on the write, a quick fix mends it, and F5 then ends cleanly", as
   await workbench.expectCursorOn(50);
   await expect(workbench.stackFrames.first()).toContainText("written");
   await expect(workbench.squiggles.first()).toBeVisible();
+  await expect(workbench.editor).toContainText(/←\swritten/);
   await workbench.illustrate("jump-to-write");
 
   await workbench.stopDebugging();
@@ -50,8 +51,6 @@ test("without a launch.json, Reverse and the command stop live in the guilty ite
 }) => {
   workspace.write("train.py", LATE_WRITE);
   await workbench.open(workspace.root, workspace.path("train.py"));
-  await workbench.status("torch 2.");
-  await workbench.goTo(1, 1);
   await page.keyboard.press("F5");
 
   const reverse = () => workbench.debugToolbar.locator(".codicon-debug-reverse-continue").click();
@@ -63,7 +62,7 @@ test("without a launch.json, Reverse and the command stop live in the guilty ite
     await workbench.expectCursorOn(7);
     // Version 0 shows that the write has not happened yet.
     await expect(await workbench.evaluate("step, scratch._version")).toContainText("(4, 0)");
-    await workbench.run("Debug: Clear Console");
+    await workbench.run("Clear Console");
     await page.keyboard.press("F5");
   }
   await expect(workbench.exceptionWidget).toBeVisible();

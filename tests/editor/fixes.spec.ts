@@ -62,7 +62,8 @@ test("a squiggle and its fix cross notebook cells", async ({ workbench, workspac
     nbformat: 4,
     nbformat_minor: 4,
   });
-  await workbench.open(workspace.root, workspace.path("study.ipynb"));
+  await workbench.open(workspace.root);
+  await workbench.openFile("study.ipynb");
 
   const lastCell = page.locator(".code-cell-row", { hasText: "loss.backward()" });
   await expect(lastCell.locator(".squiggly-error")).toHaveCount(1);

@@ -12,18 +12,18 @@ test("each folder has its own interpreter, one without torch is explained, and a
   workspace.createVenvWithoutTorch("bare/.venv");
   workspace.write("both.code-workspace", { folders: [{ path: "ready" }, { path: "bare" }] });
   await workbench.open(workspace.path("both.code-workspace"), workspace.path("ready/other.py"));
-  await workbench.status(/torch 2\..*from PATH/);
+  await workbench.status("torch 2.");
 
   const problem = `torch is not installed for ${workspace.path("bare/.venv/bin/python")}`;
   await workbench.openFile("bare/main.py");
-  await workbench.status(problem);
+  await workbench.status(/No tracing: Python [\d.]+, no torch/);
   await expect(workbench.squiggles).toHaveCount(1);
   await workbench.run("inplace-lens: Debug with in-place tracing");
   await expect(workbench.notifications).toContainText(problem);
 
-  await page.getByRole("button", { name: "Select Interpreter" }).click();
+  await page.getByRole("button", { name: "Select interpreter" }).click();
   await workbench.pick(provided("EDITOR_TORCH_PYTHON"));
-  await workbench.status(/torch 2\..*from the inplaceLens\.python setting/);
+  await workbench.status("torch 2.");
   expect(workspace.read("bare/.vscode/settings.json")).toContain(provided("EDITOR_TORCH_PYTHON"));
 });
 

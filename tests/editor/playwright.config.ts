@@ -1,7 +1,5 @@
 import { defineConfig } from "@playwright/test";
-
-// Every wait is for a condition, so these limits cost nothing until something is wrong.
-const PATIENCE_MILLISECONDS = 120_000;
+import { PATIENCE_MILLISECONDS } from "./support/patience";
 
 export default defineConfig({
   outputDir: "../../build/editor-results",
@@ -12,6 +10,7 @@ export default defineConfig({
   expect: { timeout: PATIENCE_MILLISECONDS },
   use: {
     actionTimeout: PATIENCE_MILLISECONDS,
+    colorScheme: "dark",
     viewport: { width: 1400, height: 860 },
     permissions: ["clipboard-read", "clipboard-write"],
     launchOptions: {

@@ -14,11 +14,14 @@ test("a report from another machine opens with its story, whose items open their
   const cli = path.join(REPOSITORY, ".venv", "bin", "inplace-lens");
   spawnSync(cli, ["run", "--report", workspace.path("report.json"), "main.py"], { cwd: workspace.path("../cluster") });
   fs.rmSync(workspace.path("../cluster"), { recursive: true });
+  // Wide enough for the graph to lie beside the timeline.
+  await page.setViewportSize({ width: 1760, height: 900 });
   await workbench.open(workspace.root);
 
   await workbench.run("inplace-lens: Open report");
   await workbench.pick("report.json");
-  const item = (line: number) => workbench.webview.locator(`[data-line="${line}"]`).first();
+  await workbench.run("View: Toggle Primary Side Bar Visibility");
+  const item = (line: number) => workbench.webview.locator(`[data-message*='"line": ${line},']`).first();
   await expect(item(50)).toContainText("states[:, :, t] = memory.clone()");
   await expect(workbench.webview.locator("body")).toContainText("Backward");
   await workbench.illustrate("story-panel");
@@ -46,7 +49,7 @@ test("the walkthrough opens a sample, whose squiggle leads to its story and to t
   await workbench.goTo(7, 3);
   await workbench.applyCodeAction("Show the tensor's story");
   await expect(workbench.webview.locator("body")).toContainText("hidden += x");
-  await workbench.run("View: Close Editor");
+  await page.locator(".tab", { hasText: "Story" }).getByLabel("Close").click();
 
   await workbench.goTo(7, 3);
   await workbench.run("Show or Focus Hover");

@@ -21,7 +21,7 @@ test("an untrusted workspace is checked, and nothing in it runs until it is trus
   await workbench.open(workspace.root, workspace.path("main.py"));
 
   await expect(workbench.squiggles).toHaveCount(1);
-  await workbench.status("Checking source only. Trust this workspace");
+  await workbench.status("No tracing: the workspace is not trusted");
   await workbench.goTo(7, 3);
   await workbench.codeAction("Show the tensor's story");
   await page.keyboard.press("Escape");

@@ -10,6 +10,7 @@ const SETTINGS = {
   "extensions.ignoreRecommendations": true,
   "files.autoSave": "off",
   "git.enabled": false,
+  "remote.autoForwardPorts": false,
   "security.workspace.trust.startupPrompt": "never",
   "terminal.integrated.gpuAcceleration": "off",
   "terminal.integrated.enablePersistentSessions": false,
@@ -25,9 +26,18 @@ export function provided(name: "EDITOR_CODE_SERVER" | "EDITOR_TORCH_PYTHON" | "E
   return value;
 }
 
+export function temporaryFolder(prefix: string): string {
+  return fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), prefix)));
+}
+
+/** Retries, since a process that is just ending may still write a log there. */
+export function removeFolder(folder: string): Promise<void> {
+  return fs.promises.rm(folder, { recursive: true, force: true, maxRetries: 10 });
+}
+
 /** VS Code on loopback, with our VSIX as its only extension and a Python that has only torch on its PATH. */
 export class CodeServer {
-  readonly home = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "inplace-lens-editor-")));
+  readonly home = temporaryFolder("inplace-lens-editor-");
   url = "";
   private process: ChildProcess | undefined;
 
@@ -35,7 +45,7 @@ export class CodeServer {
     const data = path.join(this.home, "data");
     fs.mkdirSync(path.join(data, "User"), { recursive: true });
     fs.writeFileSync(path.join(data, "User", "settings.json"), JSON.stringify(SETTINGS));
-    fs.writeFileSync(path.join(this.home, ".bashrc"), "PS1='$ '\n");
+    fs.writeFileSync(path.join(this.home, ".bashrc"), "PS1='$ '\nunset HISTFILE\n");
     const node = path.join(provided("EDITOR_CODE_SERVER"), "bin", "node");
     const entry = path.join(provided("EDITOR_CODE_SERVER"), "share", "code-server", "out", "node", "entry.js");
     const common = [entry, `--user-data-dir=${data}`, `--extensions-dir=${path.join(this.home, "extensions")}`];
@@ -79,6 +89,6 @@ export class CodeServer {
       this.process.kill();
       await once(this.process, "exit");
     }
-    fs.rmSync(this.home, { recursive: true, force: true, maxRetries: 10 });
+    await removeFolder(this.home);
   }
 }

@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import * as path from "node:path";
 import { test as base } from "@playwright/test";
-import { CodeServer } from "./code-server";
+import { CodeServer, removeFolder, temporaryFolder } from "./code-server";
 import { Workbench } from "./workbench";
 import { Workspace } from "./workspace";
 
@@ -25,12 +25,15 @@ export const test = base.extend<
     },
     { scope: "worker" },
   ],
-  workspace: async ({ codeServer }, use) => {
-    const root = path.join(fs.mkdtempSync(path.join(codeServer.home, "w")), "project");
-    fs.mkdirSync(root);
-    await use(new Workspace(root));
+  // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern.
+  workspace: async ({}, use) => {
+    const parent = temporaryFolder("demo-");
+    fs.mkdirSync(path.join(parent, "project"));
+    await use(new Workspace(path.join(parent, "project")));
+    await removeFolder(parent);
   },
-  workbench: async ({ page, codeServer }, use, testInfo) => {
+  // It names `workspace` so that the window is closed before its folder is removed.
+  workbench: async ({ page, codeServer, workspace: _ }, use, testInfo) => {
     const workbench = new Workbench(page, codeServer);
     await use(workbench);
     if (testInfo.status !== testInfo.expectedStatus) {

@@ -1,10 +1,11 @@
 import * as path from "node:path";
 import { expect, type FrameLocator, type Locator, type Page } from "@playwright/test";
 import type { CodeServer } from "./code-server";
+import { PATIENCE_MILLISECONDS } from "./patience";
 import { REPOSITORY } from "./workspace";
 
 /** How long one attempt may take, where a key pressed too early is simply lost and has to be pressed again. */
-const ATTEMPT = { timeout: 10_000 };
+const ATTEMPT = { timeout: 5_000 };
 
 /** What a user does in VS Code, and sees there. */
 export class Workbench {
@@ -17,6 +18,7 @@ export class Workbench {
   readonly notifications: Locator;
   readonly webview: FrameLocator;
   private readonly quickInput: Locator;
+  private readonly statusItem: Locator;
 
   constructor(
     readonly page: Page,
@@ -31,6 +33,7 @@ export class Workbench {
     this.notifications = page.locator(".notifications-toasts");
     this.webview = page.frameLocator("iframe.webview").frameLocator("#active-frame");
     this.quickInput = page.locator(".quick-input-widget");
+    this.statusItem = page.locator("[id='status.languageStatus']");
   }
 
   /** Opens a folder or a .code-workspace file, with `file` in the editor. */
@@ -40,6 +43,8 @@ export class Workbench {
     if (file) query.set("payload", JSON.stringify([["openFile", remote + file]]));
     await this.page.goto(`${this.server.url}/?${query}`);
     await expect(this.page.locator(file ? ".tab.active" : ".explorer-folders-view")).toBeVisible();
+    // The status item shows that the extension is active. An earlier F5 would find no debugger.
+    if (file?.endsWith(".py")) await expect(this.statusItem).toBeVisible();
   }
 
   /** Leaving the page ends its extension host at once, where closing the browser would leave it waiting. */
@@ -67,12 +72,6 @@ export class Workbench {
     await this.quickInput.locator(".monaco-list-row", { hasText: label }).first().click();
   }
 
-  /** Answers the box that is open at the top of the window. */
-  async enter(text: string): Promise<void> {
-    await this.quickInput.locator("input[type=text]").fill(text);
-    await this.page.keyboard.press("Enter");
-  }
-
   async expectCursorOn(line: number): Promise<void> {
     await expect(this.page.locator("[id='status.editor.selection']")).toContainText(`Ln ${line},`);
   }
@@ -84,7 +83,7 @@ export class Workbench {
       if (await this.page.locator(".action-widget").isVisible()) await this.page.keyboard.press("Escape");
       await this.page.keyboard.press("Control+.");
       await expect(action).toBeVisible(ATTEMPT);
-    }).toPass({ timeout: 12 * ATTEMPT.timeout });
+    }).toPass({ timeout: PATIENCE_MILLISECONDS });
     return action;
   }
 
@@ -120,15 +119,17 @@ export class Workbench {
     const row = this.page.locator(".hover-language-status", { hasText: "inplace-lens" });
     await expect(async () => {
       await this.page.mouse.move(0, 0);
-      await this.page.locator("[id='status.languageStatus']").click(ATTEMPT);
+      await this.statusItem.click(ATTEMPT);
       await expect(row).toContainText(text, { timeout: 2_000 });
-    }).toPass({ timeout: 12 * ATTEMPT.timeout });
+    }).toPass({ timeout: PATIENCE_MILLISECONDS });
     return row;
   }
 
   /** With SAVE_SCREENSHOTS=1, renews that picture in docs/images. */
   async illustrate(name: string): Promise<void> {
     if (!process.env.SAVE_SCREENSHOTS) return;
+    const hidePanel = this.page.locator(".part.panel .codicon-panel-close");
+    if (await hidePanel.isVisible()) await hidePanel.click();
     await this.page.mouse.move(0, 0);
     await this.page.screenshot({
       path: path.join(REPOSITORY, "docs", "images", `${name}.png`),
@@ -139,9 +140,11 @@ export class Workbench {
   private async quickOpen(text: string, label: string): Promise<void> {
     const row = this.quickInput.locator(".monaco-list-row", { hasText: label }).first();
     await expect(async () => {
+      // An open palette does not learn of commands that arrive later.
+      if (await this.quickInput.isVisible()) await this.page.keyboard.press("Escape");
       await this.page.keyboard.press("F1");
       await this.quickInput.locator("input[type=text]").fill(text, ATTEMPT);
       await row.click(ATTEMPT);
-    }).toPass({ timeout: 12 * ATTEMPT.timeout });
+    }).toPass({ timeout: PATIENCE_MILLISECONDS });
   }
 }
