@@ -58,7 +58,9 @@ def test_every_safe_fix_keeps_each_value_and_the_gradient():
             assert outcome.error is None, (seed, fix)
             for name, value in reference.variables.items():
                 if torch.is_tensor(value):
-                    torch.testing.assert_close(outcome.variables[name], value, equal_nan=True, msg=f"{seed} {fix}")
+                    torch.testing.assert_close(
+                        outcome.variables[name].data, value.data, equal_nan=True, msg=f"{seed} {fix}"
+                    )
             gradients = outcome.variables["w"].grad, reference.variables["w"].grad
             torch.testing.assert_close(*gradients, equal_nan=True, msg=f"{seed} {fix}")
             compared += 1

@@ -1,5 +1,6 @@
 """Plausible wrong fixes are rejected by their numbers, and a proof says when it cannot tell."""
 
+import fcntl
 import os
 import sys
 import textwrap
@@ -155,16 +156,18 @@ def test_an_endless_program_is_stopped_soon_after_the_failing_step(trials_in, tm
 
 
 def test_the_time_limit_ends_the_program_and_its_children(trials_in, tmp_path):
-    write(tmp_path, "pass")
-    trials_in(tmp_path).traced(Program(read_source))  # the server is up
-    write(
-        tmp_path,
-        "import fcntl, os, time\nlock = open('lock', 'w')\nfcntl.flock(lock, fcntl.LOCK_EX)\nos.fork()\ntime.sleep(600)",
+    script, lock = (
+        tmp_path / "main.py",
+        "import fcntl, os, time\nfcntl.flock(file := open('lock', 'a'), fcntl.LOCK_EX)\n",
     )
-    with pytest.raises(Interrupted, match="time limit of 5 s"):
-        trials_in(tmp_path, time_limit=5).traced(Program(read_source))
-    write(tmp_path, "import fcntl\nfcntl.flock(open('lock'), fcntl.LOCK_EX)")
+    script.write_text(lock)
     assert trials_in(tmp_path).traced(Program(read_source)).is_complete
+    script.write_text(lock + "os.fork()\nprint('held', file=file, flush=True)\ntime.sleep(600)\n")
+    with pytest.raises(Interrupted, match="time limit of 3 s"):
+        trials_in(tmp_path, time_limit=3).traced(Program(read_source))
+    with (tmp_path / "lock").open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # waits for as long as either process lives
+        assert "held" in file.read()
 
 
 TWO_RANKS = """

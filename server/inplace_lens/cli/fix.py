@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
+from inplace_lens.cli.programs import add_program_arguments, launch_from
 from inplace_lens.findings import Finding, Launch, UserError
 from inplace_lens.fixes import Fix, Verdict
 from inplace_lens.fixes.diff import shown_path, unified_diff
@@ -21,10 +22,8 @@ FIXED, NOT_FIXED = 0, 1
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [--apply] [--python PATH] [--time-limit SECONDS] (SCRIPT | -m MODULE | -- COMMAND) [ARGS]"
     parser.epilog = "The program is run several times, so whatever it writes or sends happens several times too."
     parser.add_argument("--apply", action="store_true", help="write the fix to the files, if it is certain enough")
-    parser.add_argument("--python", metavar="PATH", help="the interpreter of the program's environment")
     parser.add_argument(
         "--time-limit",
         metavar="SECONDS",
@@ -32,12 +31,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=DEFAULT_TIME_LIMIT,
         help="for all runs together (default: %(default)g)",
     )
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does")
-    parser.add_argument("program", nargs=argparse.REMAINDER, help="the script and its arguments")
+    add_program_arguments(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    launch = _launch(arguments)
+    launch = launch_from(arguments)
     check_launch(launch)
     program = Program(functools.cache(read_source))
     with _progress() as progress, open_trials(launch, lambda: False, arguments.time_limit) as trials:
@@ -66,17 +64,6 @@ def _seconds(text: str) -> float:
         if float(text) > 0:
             return float(text)
     raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
-
-
-def _launch(arguments: argparse.Namespace) -> Launch:
-    python, cwd, words = arguments.python or sys.executable, os.getcwd(), arguments.program
-    if arguments.module:
-        return Launch(python, cwd, module=arguments.module[0], args=(*arguments.module[1:], *words))
-    if words[:1] == ["--"] and words[1:]:
-        return Launch(python, cwd, command=tuple(words[1:]))
-    if not words or words == ["--"]:
-        raise UserError("there is nothing to run. Name a script, as in `inplace-lens fix train.py`.")
-    return Launch(python, cwd, program=words[0], args=tuple(words[1:]))
 
 
 def _predict(launch: Launch, program: Program) -> Sequence[Finding]:

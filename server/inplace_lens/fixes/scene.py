@@ -96,9 +96,20 @@ class Scene:
     @cached_property
     def write(self) -> WriteSite | None:
         """The write that the cause stands for, where the source spells it out."""
-        if self.cause is None:
+        cause = self.cause
+        if cause is None:
             return None
-        return find_write(self.cause.document, self.cause.nodes, self.finding.operation)
+        # An earlier write that left the version alone must get the copy too, or a fix would only silence the error.
+        for write in self.finding.writes if self.finding.observed else ():
+            site = self.site(write.location) if write.from_version is None else None
+            if site and site.document is cause.document and siblings(site.document, site.statement, cause.statement):
+                return find_write(site.document, site.nodes, write.operation)
+        return find_write(cause.document, cause.nodes, self.finding.operation)
+
+    @property
+    def updates_parameter(self) -> bool:
+        tensor = self.finding.tensor
+        return self.finding.operation == "optimizer.step" or (tensor is not None and tensor.parameter)
 
     @property
     def dodges_check(self) -> bool:

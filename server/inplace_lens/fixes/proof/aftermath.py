@@ -27,6 +27,8 @@ class Aftermath:
         roles = [(old.saved, new.saved), (old.origin, new.origin)]
         if new.kind is old.kind:
             roles.append((old.primary, new.primary))
+        elif new.kind is Kind.UNTRACKED_WRITE:  # the error is silenced, and the saved tensor still changes
+            roles = roles[:1]
         elif not is_same_trouble(new.kind, old.kind):
             return False
         known = [(then, now) for then, now in roles if then and now]

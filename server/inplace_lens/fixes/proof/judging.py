@@ -116,6 +116,8 @@ class Judge:
         passes = min(run.numbers.passes, reference.numbers.passes)
         if passes <= self._failure or not run.numbers.losses:
             return _ruled(attempt, Verdict.UNTESTED, "the run has no backward pass to compare")
+        if run.numbers.has_gaps:
+            return _ruled(attempt, Verdict.UNTESTED, "the values of some gradients cannot be read")
         if printed_mismatch(run, reference) and (printed := printed_mismatch(run, reference, self._repeated_reference)):
             changed = replace(attempt, fix=replace(attempt.fix, guess=True), differs=True)
             return _ruled(changed, Verdict.RUNS, f"the gradients are the reference's, but {printed}", difference)

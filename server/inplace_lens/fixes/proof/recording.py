@@ -63,6 +63,8 @@ class Numbers:
     found_at: list[int] = field(default_factory=list)
     # The program was stopped once it had gone far enough.
     stopped: bool = False
+    # The values of some loss or gradient could not be read.
+    has_gaps: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ def read_numbers(folder: Path) -> Numbers:
 def _add(numbers: Numbers, process: str, record: dict[str, Any]) -> None:
     kind, position = record["event"], record["pass"]
     numbers.passes = max(numbers.passes, position)
+    numbers.has_gaps |= any(tensor and tensor["values"] is None for tensor in record.get("tensors", ()))
     if kind == "stop":
         numbers.stopped = True
     elif kind == "found":
@@ -106,7 +109,7 @@ def _add(numbers: Numbers, process: str, record: dict[str, Any]) -> None:
 def _event(backward: int, record: dict[str, Any]) -> Event:
     trained = tuple(record.get("trained") or [False] * len(record["tensors"]))
     sketches = (
-        tensor and Sketch(tuple(tensor["shape"]), tensor["values"], tensor["coarse"], is_trained)
+        tensor and Sketch(tuple(tensor["shape"]), tensor["values"] or "", tensor["coarse"], is_trained)
         for tensor, is_trained in zip(record["tensors"], trained, strict=False)
     )
     return Event(backward, tuple(sketches), trained)

@@ -23,13 +23,15 @@ from inplace_lens.fixes.syntax.expressions import (
     receiver,
     spelled,
     targets_of,
+    view_chain,
 )
 from inplace_lens.fixes.syntax.flow import produced
-from inplace_lens.fixes.syntax.sharing import computes, is_only_read
+from inplace_lens.fixes.syntax.sharing import COMPUTING, computes, is_only_read
 from inplace_lens.fixes.syntax.variables import defined_value, is_number
 
 _SAVES_ITS_RESULT = re.compile(r"sigmoid|tanh?|relu|(log_)?softmax|exp(m1|2)?|r?sqrt|reciprocal")
 _WRAPS_ARRAY = ("from_numpy", "as_tensor")
+_TAKES_LIST = ("cat", "concat", "stack", "hstack", "vstack", "len", "zip")
 _MOST_GUESSES = 3
 
 
@@ -59,7 +61,7 @@ def copies_for_the_save(scene: Scene) -> Iterator[Draft]:
     if named:
         yield _clone_operands(scene, trail[0].document, named, Fit.GOOD)
     # A layer saves its parameters without their being named in the call.
-    if finding.tensor is not None and finding.tensor.parameter:
+    if scene.updates_parameter and _is_layer_call(trail[0]):
         return
     is_unexplained = not direct and not named
     is_assigned = bool(produced(trail[0].statement) & (written | saved))
@@ -112,7 +114,7 @@ def _names(scene: Scene) -> tuple[set[str], set[str]]:
     tensor = scene.finding.tensor
     written = _bases(tensor.name if tensor else None)
     if scene.write is not None:
-        written.add(spelled(scene.write.base))
+        written.add(spelled(_variable(scene.write.target)))
     return written, _bases(tensor.saved_name if tensor else None)
 
 
@@ -121,18 +123,24 @@ def _bases(name: str | None) -> set[str]:
         statement = parse(name or "").body[0]
     except (SyntaxError, ValueError, IndexError):
         return set()
-    return {spelled(base_of(statement.value))} if isinstance(statement, ast.Expr) else set()
+    return {spelled(_variable(statement.value))} if isinstance(statement, ast.Expr) else set()
+
+
+def _variable(node: ast.expr) -> ast.expr:
+    """What holds the tensor behind a view. The entries of a dict are separate tensors."""
+    entries = (n for n in view_chain(node) if isinstance(n, ast.Subscript) and spelled(n.slice)[:1] in ("'", '"'))
+    return next(entries, base_of(node))
 
 
 def _is_named(document: Document, read: ast.expr, names: set[str]) -> bool:
     """The operand is one of `names`, a view of one, or a variable that was set to such a view."""
-    base = base_of(read)
+    base = _variable(read)
     if spelled(base) in names:
         return True
     if isinstance(base, ast.Attribute) and any(name.endswith(f".{base.attr}") for name in names):
         return True
     source = defined_value(document, base) if isinstance(base, ast.Name) else None
-    return source is not None and spelled(base_of(source)) in names
+    return source is not None and spelled(_variable(source)) in names
 
 
 def _is_beside_write(scene: Scene, site: Site) -> bool:
@@ -148,6 +156,11 @@ def _fills_buffer(scene: Scene) -> bool:
 def _operation(site: Site) -> Placed | None:
     kinds = ast.Call | ast.BinOp | ast.AugAssign | ast.Subscript
     return next((node for node in site.nodes if isinstance(node, kinds)), None)
+
+
+def _is_layer_call(site: Site) -> bool:
+    call = _operation(site)
+    return isinstance(call, ast.Call) and not site.document.qualified(call.func) and called_name(call) not in COMPUTING
 
 
 def _operands(site: Site) -> list[ast.expr]:
@@ -172,8 +185,12 @@ def _inputs(document: Document, node: Placed) -> list[ast.expr]:
         # A call on `self` or on a module names a layer, and one that writes must keep its own receiver.
         is_method = computes(document, node) or not node.args or not is_path(node.func)
         has_operand = owner and is_method and not document.qualified(owner) and not is_in_place_name(called_name(node))
+        if called_name(node) in _TAKES_LIST and node.args and is_path(node.args[0]):
+            return []
         arguments = [*node.args, *(argument.value for argument in node.keywords if argument.arg != "out")]
         return [owner, *arguments] if owner and has_operand else arguments
+    if isinstance(node, ast.IfExp):
+        return [node.body, node.orelse]
     if isinstance(node, ast.AugAssign):
         return [node.value]
     if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Tuple | ast.List | ast.Subscript):

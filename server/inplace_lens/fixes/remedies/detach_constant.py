@@ -15,7 +15,7 @@ from inplace_lens.fixes.scene import Meeting, Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.editing import TORCH, Change
-from inplace_lens.fixes.syntax.expressions import brief, calls_in, targets_of
+from inplace_lens.fixes.syntax.expressions import brief, calls_in, spelled, targets_of
 from inplace_lens.fixes.syntax.flow import fed_by, feeding, preceding, produced, used
 
 
@@ -43,6 +43,11 @@ def _cut_statement(scene: Scene, document: Document, statement: ast.stmt) -> Ite
     if not isinstance(statement, ast.Assign | ast.Return) or statement.value is None:
         return
     targets = targets_of(statement)
+    if any(
+        spelled(call.func) in (f"{spelled(target)}.backward" for target in targets)
+        for call in backward_calls(document.scope(statement))
+    ):
+        return  # the loss itself
     if isinstance(statement.value, ast.BinOp | ast.Name):
         changes = editing.call_method(document, statement.value, "detach()")
     else:

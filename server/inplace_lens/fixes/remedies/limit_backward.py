@@ -19,10 +19,9 @@ from inplace_lens.fixes.syntax.variables import assignments, defined_value
 
 def propose(scene: Scene) -> Iterator[Draft]:
     change = limit_to_next_step(scene)
-    tensor, is_step = scene.finding.tensor, scene.finding.operation == "optimizer.step"
-    if change is not None and scene.backward is not None and (is_step or (tensor is not None and tensor.parameter)):
+    if change is not None and scene.backward is not None and scene.updates_parameter:
         # Where the stale weights lie between the loss and those it trains, the backward needs them all the same.
-        is_likely = is_step and scene.finding.origin is not None
+        is_likely = scene.finding.operation == "optimizer.step" and scene.finding.origin is not None
         place = scene.backward.document.line_name(scene.backward.statement)
         yield Draft(
             "limit-backward",

@@ -13,13 +13,13 @@ from inplace_lens.fixes.remedies.training import backward_calls, stepped_optimiz
 from inplace_lens.fixes.scene import Meeting, Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.expressions import brief, called_name, spelled
-from inplace_lens.fixes.syntax.flow import feeding, following, used
+from inplace_lens.fixes.syntax.flow import feeding, following, preceding, used
 
 _WAITS = "Code between the two places now sees the values from before the update."
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
-    is_update = scene.finding.kind is not Kind.SAVED_OVERWRITTEN
+    is_update = scene.finding.kind is Kind.STALE_GRAPH or scene.updates_parameter
     for meeting in scene.meetings(scene.finding.cause, scene.finding.backward):
         if not _can_wait(scene, meeting):
             continue
@@ -38,7 +38,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
             if limit is not None:
                 both = f"{title}, and limit that with `inputs=`"
                 yield Draft("move-update", both, [*changes, limit], Fit.BEST, caveat=_WAITS, intent=Intent.REARRANGES)
-            fit = Fit.BEST if is_update and limit is None else Fit.FALLBACK
+            fit = Fit.BEST if is_update and limit is None and not _repeats_backward(meeting) else Fit.FALLBACK
             caveat = "The update now also uses the gradients of this backward." if limit else _WAITS
             yield Draft("move-update", title, changes, fit, caveat=caveat, intent=Intent.REARRANGES)
 
@@ -52,6 +52,12 @@ def _can_wait(scene: Scene, meeting: Meeting) -> bool:
     if backward_calls(update) or (is_bare_write and scene.finding.kind is Kind.SAVED_OVERWRITTEN):
         return False
     return update not in feeding([update, *meeting.between], used(meeting.second))
+
+
+def _repeats_backward(meeting: Meeting) -> bool:
+    """The same loss has had a backward before the update, so the second is meant for the updated weights."""
+    earlier = [call for statement in preceding(meeting.document, meeting.first) for call in backward_calls(statement)]
+    return any(spelled(one.func) == spelled(other.func) for one in earlier for other in backward_calls(meeting.second))
 
 
 def _with_companions(meeting: Meeting) -> list[ast.stmt]:

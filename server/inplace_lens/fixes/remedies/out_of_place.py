@@ -13,6 +13,7 @@ from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.editing import TORCH, Change, Unfixable
 from inplace_lens.fixes.syntax.expressions import (
+    METADATA,
     assigns,
     brief,
     called_name,
@@ -20,10 +21,11 @@ from inplace_lens.fixes.syntax.expressions import (
     is_in_place_name,
     is_path,
     keyword,
+    mentions,
     receiver,
     words,
 )
-from inplace_lens.fixes.syntax.sharing import mixes_precision
+from inplace_lens.fixes.syntax.sharing import COMPUTING, mixes_precision
 from inplace_lens.fixes.syntax.variables import can_rebind, defined_value, is_used_after
 from inplace_lens.fixes.syntax.writes import Form, WriteSite
 
@@ -113,10 +115,15 @@ def holds_tensors(document: Document, item: ast.Subscript) -> bool:
     if len(parts) > 1 or isinstance(parts[0], ast.Slice | ast.Compare):
         return False
     value = defined_value(document, item.value)
-    is_tensor = isinstance(value, ast.Call) and (
-        document.qualified(value.func).startswith("torch.") or called_name(value) in ("clone", "new_zeros")
+    if isinstance(value, ast.Call) and (
+        document.qualified(value.func).startswith("torch.") or called_name(value) in COMPUTING
+    ):
+        return False
+    users = (document.parent(use) for use in mentions(document.scope(item), item.value))
+    return not any(
+        len(indices(user)) > 1 if isinstance(user, ast.Subscript) else getattr(user, "attr", "") in METADATA | COMPUTING
+        for user in users
     )
-    return not is_tensor
 
 
 def _operator(document: Document, node: ast.AugAssign, variable: ast.expr) -> list[Change]:

@@ -30,7 +30,9 @@ class Risk:
 def risk_of_rebinding(scene: Scene, write: WriteSite, variable: ast.expr) -> Risk | None:
     """None where the fix must be withheld, because it would lose the write or cannot be written."""
     document = write.document
-    if not can_rebind(document, variable):
+    # A leaf that is kept in an attribute is a parameter, which cannot be replaced by a plain tensor.
+    is_parameter = scene.finding.kind is Kind.LEAF_WRITE and isinstance(variable, ast.Attribute)
+    if is_parameter or not can_rebind(document, variable):
         return None
     risk = risk_of_copying(scene, write, variable)
     return risk if risk.safe or is_used_after(document, variable, write.statement) else None

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from inplace_lens.findings import Kind
-from inplace_lens.fixes.drafts import Draft
+from inplace_lens.fixes.drafts import Draft, Fit
 from inplace_lens.fixes.model import Intent
 from inplace_lens.fixes.remedies.create_graph import wants_second_order
 from inplace_lens.fixes.remedies.training import (
@@ -64,14 +64,16 @@ def _after_the_update(scene: Scene, meeting: Meeting, update: ast.stmt) -> Itera
     # One optimizer that steps for each of two losses may have been meant to step once, for their sum.
     again = [spelled(optimizer) for optimizer in optimizers_after(document, meeting.second)]
     steps_twice = (optimizer := stepped_optimizer(update)) is not None and spelled(optimizer) in again
+    is_guess = not has_own_backward or (steps_twice and not discarded)
     if changes:
         yield Draft(
             "recompute",
             f"Compute {_names(forward)} {'again ' if is_shared else ''}after {document.line_name(update)}",
             [*changes, *(without_retain_graph(scene) if not is_freed else [])],
+            Fit.FALLBACK if is_guess else Fit.GOOD,
             caveat="The forward runs twice." if same_weights else "The loss is now that of the updated weights.",
             intent=Intent.REARRANGES if same_weights else Intent.CHANGES,
-            guess=not has_own_backward or (steps_twice and not discarded),
+            guess=is_guess,
         )
 
 

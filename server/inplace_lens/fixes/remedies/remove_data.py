@@ -27,8 +27,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
     document = write.document
     source = definition(document, write.base)
     is_computed_here = source is not None and document.scope(source) is document.scope(write.statement)
-    is_parameter = scene.finding.tensor is not None and scene.finding.tensor.parameter
-    if is_parameter or not (isinstance(write.base, ast.Name) or is_computed_here):
+    if scene.updates_parameter or not (isinstance(write.base, ast.Name) or is_computed_here):
         yield from _for_lasting_state(scene, write, write.data)
     elif risk_of_rebinding(scene, write, write.base) is not None:
         yield Draft(

@@ -45,7 +45,8 @@ class Overlay:
 
     def _script_importer(self, path: str) -> _ScriptImporter:
         """Python reads a script itself, unless a path hook claims it, as one does for a zip file."""
-        if self._stand_in(path) is None:
+        # Only the interpreter's own question has no caller; `runpy` asks too, and reads through `io.open_code`.
+        if sys._getframe().f_back is not None or self._stand_in(path) is None:
             raise ImportError(path)
         return _ScriptImporter(path)
 
@@ -63,6 +64,7 @@ class _ScriptImporter:
 
 def run_script(path: str) -> None:
     """Run a file in `__main__` as `python FILE` does."""
+    sys.path_importer_cache.pop(path, None)
     path = os.path.abspath(path)
     sys.path[0] = os.path.dirname(os.path.realpath(path))
     namespace = vars(sys.modules["__main__"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import multiprocessing
 import os
@@ -12,13 +13,14 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
 from inplace_lens.findings import Finding
-from inplace_lens.tracer.internals import patch_point, unobserved
+from inplace_lens.tracer.internals import is_being_compiled, patch_point, unobserved, untransformed
 from inplace_lens.tracer.observer import Observer
 from inplace_lens.tracer.patches import Function, Patches
 from inplace_lens.tracer.proof.settings import NUMBERS_PATTERN, Settings
@@ -37,7 +39,8 @@ class Recorder(Observer):
         self._passes = 0
         self._depth = 0
         # In the order of their making, which no fix changes.
-        self._optimizers: list[Optimizer] = []
+        self._optimizers: WeakKeyDictionary[Optimizer, int] = WeakKeyDictionary()
+        self._numbers = itertools.count()
         self._steps: Counter[int] = Counter()
         self._before_step: dict[int, tuple[int, list[Any]]] = {}
         self._recent_leaves: deque[dict[int, tuple[Tensor, Any]]] = deque(maxlen=_REMEMBERED_PASSES)
@@ -62,7 +65,8 @@ class Recorder(Observer):
         def run_backward(outputs: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
             if self._settings.retain and len(args) > 1:
                 args = (args[0], True, *args[2:])
-            if self._depth:  # checkpointing runs a backward inside another
+            # Checkpointing runs a backward inside another, and the compiler runs one on its stand-ins.
+            if self._depth or is_being_compiled():
                 return engine(outputs, *args, **kwargs)
             self._stop_when_done()
             losses = [output for output in outputs if isinstance(output, Tensor)]
@@ -105,8 +109,8 @@ class Recorder(Observer):
 
     def _number_of(self, optimizer: Optimizer) -> int:
         if optimizer not in self._optimizers:
-            self._optimizers.append(optimizer)
-        return self._optimizers.index(optimizer)
+            self._optimizers[optimizer] = next(self._numbers)
+        return self._optimizers[optimizer]
 
     def _step_begins(self, optimizer: Optimizer, *_: object) -> None:
         self._before_step[id(optimizer)] = self._passes, self._gradients_of(optimizer)
@@ -149,7 +153,7 @@ class Recorder(Observer):
 
 @contextlib.contextmanager
 def _unseen() -> Iterator[None]:
-    with unobserved(), torch.no_grad():
+    with unobserved(), untransformed(), torch.no_grad():
         yield
 
 

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from inplace_lens.tracer.internals import unwrap
+
 # A prime, so that the rows of a matrix do not line up with the buckets and cancel.
 BUCKETS = 251
 
@@ -17,6 +19,13 @@ def sketch(tensor: Tensor | None) -> dict[str, Any] | None:
     """A small tensor is kept whole. Of a larger one, element `i` is added to bucket `i % BUCKETS`."""
     if tensor is None:
         return None
+    try:
+        return _folded(unwrap(tensor))
+    except RuntimeError:  # such as a meta or a nested tensor
+        return {"shape": [], "values": None, "coarse": False}
+
+
+def _folded(tensor: Tensor) -> dict[str, Any]:
     values = tensor.detach()
     if hasattr(values, "to_local"):
         values = values.to_local()
