@@ -15,7 +15,7 @@ class OnlyImports(Contract):
     module = fields.StringField()
     allowed = fields.ListField(subfield=fields.StringField(), required=False)
 
-    def check(self, graph: ImportGraph, verbose: bool) -> ContractCheck:
+    def check(self, graph: ImportGraph, verbose: bool, **kwargs: object) -> ContractCheck:
         module = cast(str, self.module)
         permitted = [module, *cast(list[str], self.allowed or []), *sys.stdlib_module_names]
         own_package = module.split(".")[0]

@@ -51,6 +51,7 @@ export class CodeServer {
     const common = [entry, `--user-data-dir=${data}`, `--extensions-dir=${path.join(this.home, "extensions")}`];
     const env = {
       HOME: this.home,
+      TMPDIR: this.home,
       PATH: [path.dirname(provided("EDITOR_TORCH_PYTHON")), "/usr/bin", "/bin"].join(path.delimiter),
       SHELL: "/bin/bash",
       LANG: "C.UTF-8",
