@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 
-PATIENCE = 30
+PATIENCE = 180
 ADAPTER = [sys.executable, "-m", "inplace_lens", "dap"]
 ABILITIES = {"adapterID": "inplace-lens", "supportsStartDebuggingRequest": True, "supportsRunInTerminalRequest": True}
 

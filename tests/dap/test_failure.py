@@ -43,7 +43,7 @@ def test_the_stop_tells_the_story_and_keeps_the_live_frames(editor):
         assert told in stop.widget
 
     facts = stop.variables("Recorded")
-    assert (facts["tensor"], facts["shape"], facts["version when saved"]) == ("gate", "[2, 3]", "0")
+    assert (facts["tensor"], facts["shape as saved"], facts["version when saved"]) == ("gate", "[2, 3]", "0")
     assert list(stop.scopes()) == ["Recorded"]
     assert stop.variables("Locals", frame=-2)["step"] == stop.variables("Locals (now)", frame=1)["step"] == "3"
     assert stop.evaluate("step, gate._version") == "(3, 1)", "the console works in the frame that has the focus"
@@ -89,11 +89,15 @@ def test_every_kind_stops_at_its_cause_even_when_swallowed_or_wrapped(editor):
     assert any(frame["name"].startswith("written before here") for frame in bracketed.frames)
     assert "between two lines" in editor.refusal("reverseContinue", threadId=bracketed.thread)
 
-    wrapped = bracketed.then("continue")
+    in_thread = bracketed.then("continue")
+    assert (in_thread.line, in_thread.thread != bracketed.thread) == (line_of("kinds.py", "IN THREAD"), True)
+    another_error = in_thread.then("continue")
+    assert (another_error.body["text"], another_error.line) == ("KeyError", line_of("kinds.py", "HANDLER"))
+    before_exit = another_error.then("continue")
+    assert before_exit.line == line_of("kinds.py", "BEFORE EXIT")
+    wrapped = before_exit.then("continue")
     assert wrapped.line == line_of("kinds.py", "saved-overwritten")
-    another_error = wrapped.then("continue")
-    assert (another_error.body["text"], another_error.line) == ("ValueError", line_of("kinds.py", "WRAP"))
-    another_error.resume()
+    wrapped.resume()
     assert editor.exit_code() == 1
     assert {finding["kind"] for finding in editor.events("inplaceLens/report")[-1]["findings"]} == set(Kind)
 
@@ -116,7 +120,7 @@ def test_running_without_debugging_still_reports(editor):
     assert editor.events("inplaceLens/report")[-1]["findings"][0]["cause"]["line"] == WRITE
     assert "error[saved-overwritten]" in editor.output()
     printed, errors = editor.terminals[0].communicate(timeout=60)
-    assert "started" in printed and "RuntimeError" in errors
+    assert "started" in printed and "RuntimeError" in errors and "error[saved-overwritten]" in errors
 
 
 def test_a_bundled_adapter_debugs_an_environment_that_has_only_torch(open_editor, tmp_path):
@@ -137,3 +141,17 @@ def test_a_bundled_adapter_debugs_an_environment_that_has_only_torch(open_editor
     assert stop.evaluate("sys.executable") == repr(str(python)) != repr(sys.executable)
     search_path = json.loads(stop.evaluate("__import__('json').dumps(sys.path)").strip("'"))
     assert str(bundle) not in map(os.path.realpath, search_path)
+
+
+def test_a_debugpy_without_a_needed_part_is_named_and_the_program_runs_on(editor, tmp_path):
+    script = tmp_path / "main.py"
+    script.write_text(
+        "import sys\n"
+        "del sys.modules['pydevd'].PyDB.disable_tracing\n"
+        "import torch\n"
+        "torch.ones(1, requires_grad=True).add_(1)\n"
+    )
+
+    assert editor.start(program=script, filters=[]).exit_code() == 1
+    assert "this debugpy has no `disable_tracing`" in editor.output()
+    assert "error[leaf-write]" in editor.output()

@@ -14,7 +14,7 @@ from inplace_lens.dap.paths import PathMappings
 from inplace_lens.dap.shapes import Values, check_keys
 from inplace_lens.findings import Launch, UserError
 from inplace_lens.launching import check_launch, traced_environment
-from inplace_lens.tracer.debugger.messages import PLUGIN
+from inplace_lens.tracer.debugger.messages import PLUGIN, TERMINAL_PLUGIN
 from inplace_lens.tracer.options import Options
 
 LOOPBACK = "127.0.0.1"
@@ -23,6 +23,7 @@ RUN_KEY = "inplaceLensRun"
 # A pattern, because an attached job has its own copy of the package.
 _HIDE_TRACER = {"path": "**/inplace_lens/**", "include": False}
 _IGNORES_PYTHONPATH = re.compile(r"-[A-Za-z]*?([IES])[A-Za-z]*")
+_TERMINALS = ("integratedTerminal", "externalTerminal")
 
 _COMMON_KEYS = {
     "justMyCode?": bool,
@@ -47,7 +48,7 @@ _LAUNCH_KEYS = {
     "cwd?": str,
     "env?": Values(str),
     "envFile?": str,
-    "console?": {"internalConsole", "integratedTerminal", "externalTerminal"},
+    "console?": {"internalConsole", *_TERMINALS},
     "stopOnEntry?": bool,
     "noDebug?": bool,
     "thorough?": bool,
@@ -77,9 +78,7 @@ def plan_launch(arguments: Message, folder: str, editor: Message) -> Plan:
     python = arguments.get("python") or sys.executable
     interpreter, *flags = [python] if isinstance(python, str) else python
     _check_flags([*flags, *arguments.get("pythonArgs", ())])
-    if arguments.get("console", "internalConsole") != "internalConsole" and not editor.get(
-        "supportsRunInTerminalRequest"
-    ):
+    if _in_terminal(arguments) and not editor.get("supportsRunInTerminalRequest"):
         raise UserError('this editor cannot run a program in a terminal. Set `console` to "internalConsole".')
     launch = _describe(arguments, interpreter)
     # What follows the interpreter may be a wrapper's words, as in `conda run python`, which cannot be probed.
@@ -88,7 +87,7 @@ def plan_launch(arguments: Message, folder: str, editor: Message) -> Plan:
 
     unset = {name: None for name, value in arguments.get("env", {}).items() if value is None}
     inherited = {name: value for name, value in os.environ.items() if name not in unset}
-    options = Options(folder, launch.thorough, plugins={} if arguments.get("noDebug") else {PLUGIN: ""})
+    options = Options(folder, launch.thorough, plugins=_plugins(arguments))
     rest = {key: value for key, value in arguments.items() if key not in ("program", "module", "pythonPath")}
     for_debugpy = {
         # A child that the editor cannot attach to is still traced.
@@ -143,6 +142,16 @@ def _describe(arguments: Message, interpreter: str) -> Launch:
         env={name: value for name, value in env.items() if value is not None},
         thorough=arguments.get("thorough", False),
     )
+
+
+def _in_terminal(arguments: Message) -> bool:
+    return arguments.get("console") in _TERMINALS
+
+
+def _plugins(arguments: Message) -> dict[str, str]:
+    if not arguments.get("noDebug"):
+        return {PLUGIN: ""}
+    return {TERMINAL_PLUGIN: ""} if _in_terminal(arguments) else {}
 
 
 def _words(args: str | list[str]) -> tuple[str, ...]:

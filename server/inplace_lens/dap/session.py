@@ -126,6 +126,7 @@ class Session:
     async def _rerun(self, folder: RunFolder) -> None:
         assert self._program
         self._editor.say(going_back.departure_text(folder.begin_rerun()))
+        # When a child has asked, this session may be stopped somewhere too.
         self._program.stops.continued({"threadId": 1, "allThreadsContinued": True})
         await self._program.end()
         try:

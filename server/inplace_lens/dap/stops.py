@@ -16,6 +16,7 @@ from inplace_lens.findings import Finding, UserError
 from inplace_lens.findings.codec import decode
 from inplace_lens.tracer.debugger.messages import Destination, Pause, Reason
 
+_RAISED_IN_HANDLER = "During handling of the above exception"
 _NOT_YET_RUN = "This line has not run yet. The write is harmless if no backward through that graph follows."
 
 
@@ -148,7 +149,7 @@ class Stops:
         if not errors:
             return False
         details = await self._backend.request("exceptionInfo", {"threadId": body["threadId"]})
-        return details.get("breakMode") != "always" and any(error in details.get("description", "") for error in errors)
+        return details.get("breakMode") != "always" and any(_comes_from(error, details) for error in errors)
 
     def _forget(self) -> None:
         self.pause = self._view = self._threads = None
@@ -158,3 +159,9 @@ class Stops:
         if possible != self._offers_going_back:
             self._offers_going_back = possible
             self._editor.emit("capabilities", {"capabilities": {"supportsStepBack": possible}})
+
+
+def _comes_from(error: str, exception_info: Message) -> bool:
+    """Whether the exception is that error, wraps it or exits because of it. A bug in its handler is another error."""
+    _, found, since = exception_info.get("details", {}).get("stackTrace", "").rpartition(error)
+    return bool(found) and (_RAISED_IN_HANDLER not in since or exception_info["exceptionId"].startswith("SystemExit"))

@@ -1,6 +1,8 @@
-"""One bug of each kind, each swallowed, then one wrapped in another error."""
+"""One bug of each kind, each swallowed; then bugs whose errors are mishandled, turned into an exit, or wrapped."""
 
 import contextlib
+import sys
+import threading
 
 import torch
 
@@ -62,6 +64,20 @@ def unseen_write():
     hidden.sum().backward()
 
 
+def mishandled():
+    try:
+        weights().mul_(2)  # IN THREAD
+    except RuntimeError:
+        print({}["missing"])  # HANDLER
+
+
+def exits():
+    try:
+        weights().mul_(3)  # BEFORE EXIT
+    except RuntimeError:
+        sys.exit(1)
+
+
 for bug in (
     stale_graph,
     overlapping_write,
@@ -76,9 +92,14 @@ for bug in (
     with contextlib.suppress(RuntimeError):
         bug()
 
+for bug in (mishandled, exits):
+    thread = threading.Thread(target=bug)
+    thread.start()
+    thread.join()
+
 try:
     last = weights().exp()
     last += 1  # saved-overwritten
     last.sum().backward()
 except RuntimeError as error:
-    raise ValueError("the step failed") from error  # WRAP
+    raise ValueError("the step failed") from error

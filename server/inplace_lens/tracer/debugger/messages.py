@@ -13,6 +13,7 @@ from inplace_lens.findings import Finding, Kind, Replay, Report
 
 PLUGIN = "inplace_lens.tracer.debugger.plugin"
 LISTENING_PLUGIN = "inplace_lens.tracer.debugger.listening"
+TERMINAL_PLUGIN = "inplace_lens.tracer.debugger.terminal"
 PAUSE_EVENT = "inplaceLens/pause"
 NEWS_EVENT = "inplaceLens/news"
 WISHES_ATTRIBUTE = "inplace_lens_wishes"
