@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
-from inplace_lens.tracer.printing import Printer
+import sys
+from types import FrameType
+
+from inplace_lens.findings import Finding
+from inplace_lens.report.plain import render_finding
+from inplace_lens.tracer.observer import Observer
 from inplace_lens.tracer.session import Session
 
 
 def attach(session: Session | None, settings: str) -> None:
     if session is not None:
-        session.observe(Printer())
+        session.observe(_Printer())
+
+
+class _Printer(Observer):
+    def found(self, findings: tuple[Finding, ...], frame: FrameType | None) -> None:
+        encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
+        for finding in findings:
+            print(f"\n{render_finding(finding, encoding=encoding)}\n", file=sys.stderr, flush=True)
