@@ -63,7 +63,9 @@ def module_samples(wanted: Wanted) -> Iterator[Sample]:
         if wanted(name) and exists(name) and resolve(name) is info.module_cls:
             torch.manual_seed(0)
             inputs = info.module_inputs_func(info, "cpu", torch.float32, requires_grad=False, training=True)
-            for sample in select(_module_sample(name, each) for each in inputs if each.forward_input):
+            # Without a batch dimension there is nothing to transpose, so operands are kept that usually are copied.
+            batched = [each for each in inputs if "no_batch" not in f"{each.desc} {each.reference_fn}"] or inputs
+            for sample in select(_module_sample(name, each) for each in batched if each.forward_input):
                 yield from module_variants(sample)
 
 
@@ -98,9 +100,10 @@ def _spellings(info: Any) -> list[str]:
     names = []
     for name in (info.name, *(alias.name for alias in info.aliases)):
         names += [name, f"{name}_"]
-        if "." not in name:
-            names += [f"Tensor.{name}", f"Tensor.{name}_"]
-    return [name for name in names if exists(name) and not name.startswith(("_", "ops.", "Tensor.__"))]
+        short = name.removeprefix("nn.functional.")
+        if "." not in short:
+            names += [short, f"{short}_", f"Tensor.{short}", f"Tensor.{short}_"]
+    return [name for name in dict.fromkeys(names) if exists(name) and not name.startswith(("_", "ops.", "Tensor.__"))]
 
 
 def _calls(info: Any) -> Iterator[tuple[tuple[Any, ...], dict[str, Any]]]:

@@ -137,6 +137,8 @@ def _structure(output: Any) -> str:
 def _plain_facts(call: _Call) -> set[str]:
     before = {slot: found[0].clone() for slot, found in call.slots.items()}
     output = call.run()
+    if output is NotImplemented:
+        raise TypeError("the operator does not take this operand")
     facts = {f"returns {_structure(output)}"}
     if fields := getattr(output, "__match_args__", ()):
         facts.add("fields " + ",".join(fields))

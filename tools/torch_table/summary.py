@@ -7,7 +7,7 @@ from typing import Any
 
 from tools.torch_table.probe import Observation
 
-USUALLY = 0.5
+USUALLY = 0.75
 DEEPEST_TREE = 4
 # Facts that only sharpen shapes and types: kept where they always hold, never worth a branch.
 _DETAILS = ("rank", "pointwise", "integral", "itself", "overlap")
@@ -62,7 +62,7 @@ def _tree(rows: list[Row], defaults: dict[str, str], depth: int) -> Any:
             splits.append((sum(map(_disagreement, groups.values())), len(groups), slot, groups))
     if splits:
         after, _, slot, groups = min(splits, key=lambda split: split[:3])
-        if after < 0.9 * before:
+        if after < 0.95 * before:
             cases = {value: _tree(group, defaults, depth - 1) for value, group in sorted(groups.items())}
             return {"on": slot, "default": defaults.get(slot, "None"), "cases": cases}
     return _leaf(rows)

@@ -37,16 +37,19 @@ class Analyzer:
     def analyze(self, path: str, cancelled: Callable[[], bool] | None = None) -> Analysis:
         """Analyse a file as a program and as library code. Raises SourceError, or Cancelled when asked."""
         with _room_to_work():
-            unit = self._workspace.entry(path)
-            if not is_program(unit) and not USES_TORCH.search(unit.source.text):
-                return Analysis((), frozenset())
-            exploration = Exploration(unit, self._workspace, cancelled)
-            exploration.as_program()
-            seen = exploration.take_findings()
-            exploration.as_library()
-            assumed, callers = weigh_against_callers(exploration.take_findings(), unit, self._workspace, cancelled)
-            dependencies = exploration.run.importer.dependencies | callers
-            return Analysis(tuple(merge_findings([*seen, *assumed])), frozenset(dependencies))
+            return self._analyze(path, cancelled)
+
+    def _analyze(self, path: str, cancelled: Callable[[], bool] | None) -> Analysis:
+        unit = self._workspace.entry(path)
+        if not is_program(unit) and not USES_TORCH.search(unit.source.text):
+            return Analysis((), frozenset())
+        exploration = Exploration(unit, self._workspace, cancelled)
+        exploration.as_program()
+        seen = exploration.take_findings()
+        exploration.as_library()
+        assumed, callers = weigh_against_callers(exploration.take_findings(), unit, self._workspace, cancelled)
+        dependencies = exploration.run.importer.dependencies | callers
+        return Analysis(tuple(merge_findings([*seen, *assumed])), frozenset(dependencies))
 
     def forget(self, path: str) -> None:
         self._workspace.forget(path)
@@ -54,7 +57,10 @@ class Analyzer:
 
 @contextmanager
 def _room_to_work() -> Iterator[None]:
-    """Almost all that one analysis allocates lives to its end, so collecting during it only costs time."""
+    """Almost all that one analysis allocates lives to its end, so collecting during it only costs time.
+
+    By the time that collection resumes it is all garbage, and the first, youngest pass frees it.
+    """
     collecting = gc.isenabled()
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     gc.disable()

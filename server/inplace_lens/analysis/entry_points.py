@@ -39,7 +39,7 @@ class EntryPoint:
 
 
 def entry_points(unit: Unit) -> list[EntryPoint]:
-    """Callers first: they show the functions that they call with real arguments, which then need no run of their own."""
+    """Callers first: what they call is then seen with real arguments, and needs no run of its own."""
     found = []
     for owner, function in _functions(unit.tree.body, None):
         text = unit.text_of(function)

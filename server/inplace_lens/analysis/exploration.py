@@ -42,6 +42,7 @@ class Exploration:
         self.module = self.run.frame
         # The functions that have been seen at work on the way to a backward.
         self.covered: dict[Definition, str] = {}
+        self._instances: dict[Class, Any] = {}
 
     def take_findings(self) -> list[Finding]:
         findings, self.world.reporter.findings = self.world.reporter.findings, []
@@ -82,10 +83,10 @@ class Exploration:
             run.budget.allow(own_steps + _ENTRY_STEPS * (run.budget.used < last_step))
             run.foreign_steps, run.finished_functions = _FOREIGN_STEPS[entry.role], {}
             self.world.tape.floor, self.world.unknown_models = self.world.tape.tick(), []
-            start = run.heap.mark()
-            if self._attempt(functools.partial(self._enter, entry)) and entry.role is not Role.HELPER:
+            run.summarising = entry.role is not Role.TRAINER
+            self._attempt(functools.partial(self._enter, entry))
+            if entry.role is not Role.HELPER:
                 self.covered |= run.finished_functions
-            run.heap.rewind(start)
 
     def _attempt(self, action: Callable[[], Any]) -> bool:
         """Returns whether the action came to its end within the budget."""
@@ -108,13 +109,15 @@ class Exploration:
             return
         world.tape.mode = Mode(known=entry.role is not Role.HELPER)
         world.imagined_confidence = Confidence.WARNING if entry.role is Role.FORWARD else Confidence.HINT
-        backwards = world.tape.backwards
-        result = call_value(run, callee, unknown_arguments(run, entry.function, skip, entry.role))
-        if isinstance(result, Stream):
-            result = collect(run, result)
-        if world.tape.backwards == backwards:
-            run.node = entry.function
-            backward.imagine_backward(world, result, world.imagined_confidence)
+        backwards, start = world.tape.backwards, run.heap.mark()
+        try:
+            result = call_value(run, callee, unknown_arguments(run, entry.function, skip, entry.role))
+            if isinstance(result, Stream):
+                result = collect(run, result)
+            if world.tape.backwards == backwards:
+                backward.imagine_backward(world, result, world.imagined_confidence)
+        finally:
+            run.heap.rewind(start)
 
     def _method(self, entry: EntryPoint, owner: ast.ClassDef) -> tuple[Any, int]:
         """The bound method of a new instance, and the number of parameters that binding supplies."""
@@ -127,7 +130,10 @@ class Exploration:
         member = cls.find(run, entry.function.name)
         if isinstance(member, Descriptor) and member.kind in ("staticmethod", "classmethod"):
             return cls.attribute(run, entry.function.name), int(member.kind == "classmethod")
-        instance = self._instance(cls)
+        if cls not in self._instances:
+            self._instances[cls] = None
+            self._instances[cls] = self._instance(cls)
+        instance = self._instances[cls]
         if entry.role is Role.CONSTRUCTOR or not isinstance(instance, Instance) or not parameters_of(entry.function):
             return None, 0
         return instance.attribute(run, entry.function.name), 1

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import re
 import warnings
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 from inplace_lens.sources import Source, SourceError
 
 DEEPEST_NESTING = 1000
+_SHORT_FUNCTION = 6
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _UNINDENTED_LINE = re.compile(r"^[^\s#]", re.MULTILINE)
 _MAIN_GUARD = re.compile(r"""^if\s+__name__\s*==\s*["']__main__""", re.MULTILINE)
@@ -28,10 +30,48 @@ class Unit:
         """The whole lines of a node: searching them is far quicker than walking it."""
         return "".join(self.source.lines[node.lineno - 1 : node.end_lineno])
 
+    def shrink(self) -> None:
+        """Drop the bodies of long functions. Few of an imported file's are ever followed, and they are most of it."""
+        statements = (
+            inner for outer in self.tree.body for inner in (outer.body if isinstance(outer, ast.ClassDef) else [outer])
+        )
+        for statement in statements if not self.source.cells else ():
+            if (
+                isinstance(statement, ast.FunctionDef)
+                and (statement.end_lineno or 0) - statement.lineno > _SHORT_FUNCTION
+            ):
+                statement.body = []
+
+    def body_of(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt]:
+        if not function.body:
+            indented = function.col_offset > 0
+            padding = "\n" * (function.lineno - 1 - indented) + "if True:\n" * indented
+            again: Any = _parse_code(padding + self.text_of(function)).body[0]
+            function.body = again.body[0].body if indented else again.body
+        return function.body
+
+    @cached_property
+    def bindings(self) -> dict[str, list[ast.stmt]]:
+        """For each global name, the simple statements that bind it."""
+        found: dict[str, list[ast.stmt]] = {}
+        pending = self.tree.body[::-1]
+        while pending:
+            statement = pending.pop()
+            if isinstance(statement, (ast.If, ast.Try)):
+                runs = not isinstance(statement, ast.If) or "TYPE_CHECKING" not in self.text_of(statement.test)
+                pending += (statement.body * runs + statement.orelse)[::-1]
+            for name in _names_bound(statement):
+                found.setdefault(name, []).append(statement)
+        return found
+
     def is_generator(self, function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> bool:
         known = self._generators.get(function)
         if known is None:
-            known = self._generators[function] = "yield" in self.text_of(function) and _yields(function)
+            known = self._generators[function] = (
+                not isinstance(function, ast.Lambda)
+                and "yield" in self.text_of(function)
+                and _yields(self.body_of(function))
+            )
         return known
 
     @cached_property
@@ -42,9 +82,7 @@ class Unit:
 def _parse(source: Source) -> ast.Module:
     too_deep = SourceError(f"{source.path} is nested more than {DEEPEST_NESTING} levels deep, so it was not analysed.")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = _parse_code(source.code)
+        tree = _parse_code(source.code)
     except SyntaxError as error:
         cell, line = source.in_cell(error.lineno or 1)
         place = f"{source.path}:{line}" if cell is None else f"{source.path}, cell {cell}, line {line}"
@@ -60,7 +98,9 @@ def _parse(source: Source) -> ast.Module:
 
 def _parse_code(code: str) -> ast.Module:
     try:
-        return ast.parse(code)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(code)
     except IndentationError as error:
         if _UNINDENTED_LINE.search(code):
             raise
@@ -80,13 +120,19 @@ def _too_deep(tree: ast.Module, lines: list[str]) -> bool:
         if depth > DEEPEST_NESTING:
             return True
         for statement in block:
-            if hasattr(statement, "body") or isinstance(statement, ast.Match):
-                pending += [(inner, depth + 1) for name in _BLOCKS if (inner := getattr(statement, name, None))]
+            if blocks := _blocks_of(type(statement)):
+                for name in blocks:
+                    pending.append((getattr(statement, name), depth + 1))
             elif has_long_line or (statement.end_lineno or 0) - statement.lineno > 20:
                 size = sum(map(len, lines[statement.lineno - 1 : statement.end_lineno]))
                 if size > DEEPEST_NESTING and _depth(statement) > DEEPEST_NESTING:
                     return True
     return False
+
+
+@cache
+def _blocks_of(kind: type[ast.AST]) -> tuple[str, ...]:
+    return tuple(name for name in kind._fields if name in _BLOCKS)
 
 
 def _depth(root: ast.AST) -> int:
@@ -96,8 +142,17 @@ def _depth(root: ast.AST) -> int:
     return depth
 
 
-def _yields(function: ast.AST) -> bool:
-    pending = list(ast.iter_child_nodes(function))
+def _names_bound(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, (ast.FunctionDef, ast.ClassDef)):
+        return [statement.name]
+    if isinstance(statement, (ast.Import, ast.ImportFrom)):
+        return [alias.asname or alias.name.partition(".")[0] for alias in statement.names]
+    targets = statement.targets if isinstance(statement, ast.Assign) else [getattr(statement, "target", None)]
+    return [target.id for target in targets if isinstance(target, ast.Name)]
+
+
+def _yields(body: list[ast.stmt]) -> bool:
+    pending: list[ast.AST] = list(body)
     while pending:
         node = pending.pop()
         if isinstance(node, (ast.Yield, ast.YieldFrom)):

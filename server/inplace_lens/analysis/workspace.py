@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from inplace_lens.analysis.parsing import Unit
 from inplace_lens.sources import Loader, SourceError
 
-# A tree takes about fifty times the memory of its text.
-CACHED_CHARACTERS = 1_500_000
+# A shrunk tree takes about fifteen times the memory of its text.
+CACHED_CHARACTERS = 4_000_000
 _REMEMBERED_FAILURES = 20_000
 # What these do is in the table, even when their own source is what is being checked.
 _MODELLED_PACKAGES = ("torch", "numpy")
@@ -27,13 +27,11 @@ class Workspace:
 
     def entry(self, path: str) -> Unit:
         """The file as it is now. Raises SourceError."""
-        source = self._load(path)
-        unit = self._units.get(path)
-        if unit is None or unit.source != source:
+        source, cached = self._load(path), self._units.get(path)
+        if cached is not None and cached.source != source:
             self.forget(path)
-            # It is kept only once something imports it, so that a long run does not flush the shared modules.
-            unit = Unit(source)
-        return unit
+        # It is kept only once something imports it, so that a long run does not flush the shared modules.
+        return Unit(source)
 
     def imported(self, path: str) -> Unit | None:
         """None for a file that is missing or broken: what it would have defined is unknown."""
@@ -48,6 +46,7 @@ class Workspace:
                     self._unusable.clear()
                 self._unusable.add(path)
                 return None
+            unit.shrink()
             self._characters += len(unit.source.text)
             while self._characters > CACHED_CHARACTERS and len(self._units) > 1:
                 self.forget(next(iter(self._units)))

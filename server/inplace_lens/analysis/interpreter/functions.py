@@ -20,7 +20,9 @@ DEEPEST_CALL = 40
 DEEPEST_RECURSION = 4
 # Another file's function that is longer than this is followed only from a program, not from a library entry point.
 LONGEST_FOREIGN_FUNCTION = 60
+_STEPS_WORTH_REPEATING = 40
 _LONGEST_PLAIN_DECORATOR = 25
+_DECORATOR_OF_NOTE = re.compile(r"grad|inference|cache|context|property|autocast")
 _MATTERS_TO_AUTOGRAD = re.compile(r"grad|inference_mode|backward|\.step\(|\.clone\(|\.detach\(")
 
 
@@ -88,7 +90,7 @@ class Function(Routine):
 
     def call(self, run: Run, call: Call) -> Any:
         if not self._affordable(run):
-            return run.world.call_unknown(Unknown(), call)
+            return run.world.call_unknown(Unknown(self.name), call)
         scope = Scope(run, self.closure, self._arguments(run, call))
         if self.unit.is_generator(self.node):
             return Stream(lambda visit: self._generate(run, scope, visit))
@@ -97,20 +99,22 @@ class Function(Routine):
     def _affordable(self, run: Run) -> bool:
         if self.active >= DEEPEST_RECURSION or run.frame.depth >= DEEPEST_CALL:
             return False
+        if run.frame.depth and run.summarising and run.costs.get(self.node, 0) > _STEPS_WORTH_REPEATING:
+            return False
         if self.unit is run.unit:
             return run.as_script or self.active < 2
         size = (self.node.end_lineno or 0) - self.node.lineno
         return run.foreign_steps > 0 and (run.as_script or size <= LONGEST_FOREIGN_FUNCTION)
 
     def _execute(self, run: Run, scope: Scope, consumer: Callable[[Any], None] | None) -> Any:
-        outer, node, guard = run.frame, run.node, run.guard
+        outer, node, guard, start = run.frame, run.node, run.guard, run.budget.used
         frame = run.frame = Frame(self.unit, scope, run.site())
         frame.function, frame.consumer = self, consumer
         self.active += 1
         try:
             if isinstance(self.node, ast.Lambda):
                 return run.evaluate(self.node.body)
-            if run.execute(self.node.body):
+            if run.execute(self.unit.body_of(self.node)):
                 result = None
                 if frame.returns:
                     result = run.converge([*frame.returns, run.end()], scope)
@@ -118,6 +122,8 @@ class Function(Routine):
                 # A function that always raises is most often abstract, and overridden out of sight.
                 result = run.converge(frame.returns, scope) if frame.returns else Unknown()
             run.finished_functions[self.node] = self.unit.path
+            if run.summarising:
+                run.costs[self.node] = run.budget.used - start
             return result
         finally:
             self.active -= 1
@@ -211,6 +217,8 @@ def decorated_by_context(context: Value, function: Any) -> Wrapped:
 
 def decorate(run: Run, function: Any, decorators: list[ast.expr]) -> Any:
     for node in reversed(decorators):
+        if not run.is_program and _is_imported(run, node) and not _DECORATOR_OF_NOTE.search(_spelling(node)):
+            continue
         named = run.evaluate(node.func if isinstance(node, ast.Call) else node)
         if isinstance(named, Function) and _only_bookkeeping(run, named):
             continue
@@ -223,6 +231,15 @@ def decorate(run: Run, function: Any, decorators: list[ast.expr]) -> Any:
             result = call_value(run, decorator, Call([function]))
             function = function if isinstance(result, Unknown) and not isinstance(named, Function) else result
     return function
+
+
+def _spelling(decorator: ast.expr) -> str:
+    return ast.unparse(decorator.func if isinstance(decorator, ast.Call) else decorator)
+
+
+def _is_imported(run: Run, decorator: ast.expr) -> bool:
+    statements = run.frame.unit.bindings.get(_spelling(decorator).partition(".")[0], ())
+    return any(isinstance(statement, (ast.Import, ast.ImportFrom)) for statement in statements)
 
 
 def _only_bookkeeping(run: Run, decorator: Function) -> bool:

@@ -14,6 +14,8 @@ Guard = frozenset[int]
 ALWAYS: Guard = frozenset()
 
 MISSING: Any = object()
+# The `born` of a holder that is never rewound or joined: a cache of what would be the same on every path.
+TIMELESS = 2**62
 
 Options = list[tuple[Guard, Any]]
 Join = Callable[[Options], Any]

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import ast
+import itertools
 import os
 from dataclasses import dataclass
 from typing import Any
 
-from inplace_lens.analysis.interpreter.heap import ALWAYS, MISSING
+from inplace_lens.analysis.interpreter.heap import ALWAYS, MISSING, TIMELESS
 from inplace_lens.analysis.interpreter.run import Frame, Run, Scope
 from inplace_lens.analysis.interpreter.values import Call, Lazy, Unknown, Value
 from inplace_lens.analysis.parsing import Unit
 from inplace_lens.analysis.workspace import Workspace, is_outside_workspace
+
+# Beyond this many, what a file imports is unknown: a chain of `import *` could otherwise load a whole library.
+MOST_IMPORTED_FILES = 100
 
 
 @dataclass(unsafe_hash=True)
@@ -42,8 +47,27 @@ class Namespace(Value):
         if self._scope is None:
             self._scope = Scope(run, None, {"__name__": os.path.basename(self.stem)})
             if self.unit is not None:
-                run_apart(run, Frame(self.unit, self._scope, None), lambda: run.execute(self.unit.tree.body))
+                self._start(run, Frame(self.unit, self._scope, None))
         return self._scope
+
+    def _start(self, run: Run, frame: Frame) -> None:
+        """A program's modules are run, for what they set up. A library's only have their definitions looked up."""
+        if run.is_program:
+            run_apart(run, frame, lambda: run.execute(frame.unit.tree.body))
+            return
+        asked = set()
+
+        def bind(name: str) -> None:
+            statements = frame.unit.bindings.get(name, [])
+            ambiguous = name != "*" and len(statements) > 1 and isinstance(statements[0], (ast.Assign, ast.AnnAssign))
+            if ambiguous:
+                frame.scope.fields[name] = Unknown(name)
+            elif statements and name not in asked:
+                asked.add(name)
+                run_apart(run, frame, lambda: run.execute(statements if name == "*" else statements[:1]))
+
+        frame.scope.born, frame.scope.bind_on_demand = TIMELESS, bind
+        bind("*")
 
     def find(self, run: Run, name: str) -> Any:
         value = global_value(run, self.scope(run), name)
@@ -72,6 +96,8 @@ def run_apart(run: Run, frame: Frame, action: Any) -> Any:
 
 
 def global_value(run: Run, scope: Scope, name: str) -> Any:
+    if scope.bind_on_demand is not None and name not in scope.fields:
+        scope.bind_on_demand(name)
     value = scope.fields.get(name, MISSING)
     if value is not MISSING:
         return value.force() if type(value) is Lazy else value
@@ -101,6 +127,8 @@ class Importer:
 
     def at(self, stem: str) -> Namespace | None:
         if stem not in self._found:
+            if len(self.dependencies) >= MOST_IMPORTED_FILES:
+                return None
             unit = self._unit(stem + ".py") or self._unit(os.path.join(stem, "__init__.py"))
             self._found[stem] = Namespace(stem, unit) if unit or os.path.isdir(stem) else None
         return self._found[stem]
@@ -129,4 +157,5 @@ class Importer:
 
 
 def _holds_python(folder: str) -> bool:
-    return any(name.endswith(".py") for _, _, names in os.walk(folder) for name in names)
+    # A folder of data can be huge, so only its first few subfolders are looked at.
+    return any(name.endswith(".py") for _, _, names in itertools.islice(os.walk(folder), 4) for name in names)

@@ -54,6 +54,8 @@ class Scope(Holder):
         self.homes: dict[str, Scope] | None = None
         # For a module: what `from ... import *` named.
         self.stars: tuple[Any, ...] = ()
+        # For a module that was not run: makes the binding of one name.
+        self.bind_on_demand: Callable[[str], None] | None = None
 
 
 class Loop:
@@ -99,6 +101,9 @@ class Run:
         self.as_script = True
         # How many more statements of other files may be followed.
         self.foreign_steps = 0
+        # While this is set, a costly function that was followed once is afterwards taken as an unknown one.
+        self.summarising = False
+        self.costs: dict[Definition, int] = {}
         # Inside code that expects an exception, such as `pytest.raises`.
         self.expects_error = False
         # With the path of each.

@@ -140,9 +140,12 @@ def _namespace(run: Run, call: Call) -> Any:
     return Instance(run, None, dict(call.kwargs))
 
 
-@implements("random.choice")
-def _choice(run: Run, call: Call) -> Any:
-    return Unknown()
+@implements("random.sample")
+def _sample(run: Run, call: Call) -> Any:
+    """The first items are as likely as any. Constants are left unknown, so that no branch depends on the draw."""
+    population, count = collect(run, call.get(0)), call.get(1, "k")
+    items = population.items[: count if isinstance(count, int) else 2]
+    return Sequence(run, (item if isinstance(item, Value) else Unknown() for item in items), open=True)
 
 
 @implements("random.randint", "random.randrange", "math.floor", "math.ceil", "round")

@@ -42,7 +42,11 @@ def execute(run: Run, block: list[ast.stmt]) -> bool:
 
 
 def _expression(run: Run, statement: ast.Expr) -> None:
-    evaluate(run, statement.value)
+    callee = getattr(statement.value, "func", None)
+    owner = callee.value if isinstance(callee, ast.Attribute) else None
+    # Following a library's logging costs much, and shows nothing.
+    if run.as_script or not (isinstance(owner, ast.Name) and owner.id in ("logger", "logging", "warnings")):
+        evaluate(run, statement.value)
 
 
 def _assign(run: Run, statement: ast.Assign | ast.AnnAssign) -> None:

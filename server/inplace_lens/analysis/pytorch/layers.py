@@ -218,6 +218,7 @@ _KINDS: dict[str, type[Module]] = {
 
 
 def layer_entry(base: str) -> Entry | None:
+    base = base.replace("SyncBatchNorm", "BatchNorm2d")
     entry = entry_named(base.removeprefix("torch.")) if base.startswith("torch.nn.") else None
     return entry if entry is not None and entry.options is not None else None
 

@@ -15,8 +15,8 @@ def _words(pattern: str) -> re.Pattern[str]:
 _DATA = _words("target|label|mask|id|idx|index|indice|length|len|token|gt|truth|true|y|reward|done|position|pos|batch")
 _SETTING = _words(
     "lr|gamma|alpha|beta|eps|epsilon|tau|temperature|margin|ratio|rate|scale|scaling|factor|momentum|decay|threshold"
-    "|lambda|lam|coef|coeff|dim|size|num|n|k|p|step|epoch|config|cfg|args|opt|device|dtype|reduction|dropout|self|cls"
-    "|cache|past|weight|bias|param|parameter|[ijt]"
+    "|lambda|lam|coef|coeff|dim|size|num|n|step|epoch|config|cfg|args|opt|device|dtype|reduction|dropout|self|cls"
+    "|cache|past|weight|bias|param|parameter"
 )
 _LOADER = _words("(?:data|train|test|val|valid)?loader|batch|dataset|data|iterator")
 _MODEL = re.compile(
@@ -41,7 +41,15 @@ def grad_of_input(name: str) -> Grad:
     lowered = name.lower()
     if _DATA.search(lowered) and "pred" not in lowered and "hat" not in lowered:
         return Grad.UNLIKELY
-    return Grad.MAYBE if _SETTING.search(lowered) or (name.isupper() and len(name) > 1) else Grad.LIKELY
+    return (
+        Grad.MAYBE
+        if _SETTING.search(lowered) or name in ("i", "j") or (name.isupper() and len(name) > 1)
+        else Grad.LIKELY
+    )
+
+
+def is_no_tensor(name: str) -> bool:
+    return name in ("self", "cls", "config", "cfg", "args", "opt", "ctx")
 
 
 def is_loader(name: str) -> bool:

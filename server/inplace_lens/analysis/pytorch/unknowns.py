@@ -27,46 +27,11 @@ if TYPE_CHECKING:
 
 _TENSOR_ATTRIBUTES = ("shape", "T", "mT", "ndim", "grad", "requires_grad")
 # Tensor methods that lists, text, dictionaries and modules have too.
-_SHARED_METHODS = frozenset(
-    [
-        "split",
-        "index",
-        "sort",
-        "values",
-        "add",
-        "any",
-        "all",
-        "type",
-        "to",
-        "cuda",
-        "cpu",
-        "float",
-        "double",
-        "half",
-        "bfloat16",
-        "requires_grad_",
-        "backward",
-        "apply",
-        "round",
-        "count",
-        "copy",
-        "new",
-        "norm",
-        "log",
-        "real",
-        "get",
-        "is_set_to",
-        "register_hook",
-        "sub",
-        "diff",
-        "put",
-        "take",
-        "map_",
-        "select",
-        "equal",
-        "data",
-    ]
-)
+_SHARED_METHODS = frozenset((
+    "split", "index", "sort", "values", "add", "any", "all", "type", "to", "cuda", "cpu", "float", "double", "half",
+    "bfloat16", "requires_grad_", "backward", "round", "new", "norm", "log", "register_hook", "sub", "diff", "put",
+    "take", "select", "equal", "data",
+))  # fmt: skip
 _KEEP_IDENTITY = ("to", "cuda", "cpu", "train", "eval", "float", "double", "half")
 _WEIGHTS = " weights"
 
@@ -80,7 +45,7 @@ def attribute(world: TorchWorld, unknown: Unknown, name: str) -> Any:
         rules.on_volatile(world)
     if name in unknown.derived:
         return unknown.derived[name]
-    if unknown.kind is None and _WEIGHTS not in unknown.derived:
+    if unknown.kind is None and _WEIGHTS not in unknown.derived and not names.is_no_tensor(unknown.name):
         is_method = name in tensor_methods()
         tensor = sure_tensor(unknown)
         if tensor is None and (is_method or name in _TENSOR_ATTRIBUTES or name == "data"):

@@ -1,0 +1,28 @@
+"""The analyser against real torch, on random straight-line programs."""
+
+import functools
+
+from inplace_lens.findings import Severity
+from tests.analysis.random_programs import random_program, run_program
+from tests.analysis.support import findings_in
+
+PROGRAMS = 1500
+
+
+@functools.cache
+def verdicts():
+    """(program, whether torch raised, the severities found) for each seed."""
+    programs = (random_program(seed, length=6 + seed % 8) for seed in range(PROGRAMS))
+    return [(text, run_program(text).error, {each.severity for each in findings_in(text)}) for text in programs]
+
+
+def test_no_error_on_a_program_that_runs_clean():
+    clean = [(text, found) for text, error, found in verdicts() if error is None]
+    assert len(clean) > PROGRAMS / 4
+    assert [text for text, found in clean if Severity.ERROR in found] == []
+
+
+def test_nearly_every_program_that_fails_is_flagged():
+    failing = [found for _, error, found in verdicts() if error is not None]
+    assert len(failing) > PROGRAMS / 4
+    assert sum(bool(found - {Severity.HINT}) for found in failing) >= 0.95 * len(failing)
