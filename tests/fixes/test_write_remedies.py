@@ -223,3 +223,7 @@ def test_a_dodge_on_a_buffer_becomes_no_grad_with_a_cloned_read():
         "+    with torch.no_grad():",
         "+        self.bank[0] = q",
     ]
+
+
+def test_nothing_is_offered_when_one_library_call_both_saves_and_writes():
+    assert names_offered("y = zoo.gate(x)  # cause saved\n", operation="mul_") == []

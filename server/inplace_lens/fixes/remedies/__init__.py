@@ -33,6 +33,7 @@ from inplace_lens.fixes.remedies import (
     reconnect,
     remove_data,
     reset_accumulator,
+    reset_state,
     return_from_hook,
     single_views,
     split_backward,
@@ -50,7 +51,7 @@ class Remedy(Protocol):
 
 _NEW_TENSOR: tuple[Remedy, ...] = (return_from_hook, inplace_flag, out_of_place, masked_assignment, clone_before_write)
 _NEW_LAYOUT: tuple[Remedy, ...] = (stack_buffer, concatenate)
-_OLD_GRAPH: tuple[Remedy, ...] = (backward_after_loop, reset_accumulator, stop_caching, detach_state)
+_OLD_GRAPH: tuple[Remedy, ...] = (backward_after_loop, reset_accumulator, stop_caching, detach_state, reset_state)
 _EARLY_UPDATE: tuple[Remedy, ...] = (move_update, limit_backward, split_backward, recompute_forward, detach_constant)
 
 # Among fixes that fit equally well, the earlier remedy's come first.

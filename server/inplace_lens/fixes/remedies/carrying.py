@@ -19,6 +19,7 @@ from inplace_lens.fixes.syntax.expressions import (
     called_name,
     is_in_place_name,
     is_path,
+    is_zero,
     mentions,
     reads,
     receiver,
@@ -78,7 +79,7 @@ class Carrier:
         start = self.initial_value(variable)
         if appended_item(self.statement) is not None:
             return isinstance(start, ast.List) and not start.elts
-        return start is not None and _is_zero(start) and added_term(self.statement, variable) is not None
+        return start is not None and is_zero(start) and added_term(self.statement, variable) is not None
 
     @property
     def may_be_history(self) -> bool:
@@ -193,12 +194,3 @@ def _inside_method(site: Site, variables: list[ast.expr]) -> Iterator[Boundary]:
         if any(reads(statement, variable) for variable in variables):
             yield Boundary(site.document, statement, None)
             return
-
-
-def _is_zero(value: ast.expr) -> bool:
-    if isinstance(value, ast.Constant):
-        return value.value == 0
-    base = base_of(value)
-    if isinstance(base, ast.Call) and called_name(base) in ("tensor", "Tensor", "FloatTensor") and base.args:
-        return all(node.value == 0 for node in ast.walk(base.args[0]) if isinstance(node, ast.Constant))
-    return "zeros" in called_name(base)

@@ -46,6 +46,9 @@ def copies_for_the_save(scene: Scene) -> Iterator[Draft]:
     is_old_graph = finding.kind is Kind.STALE_GRAPH and (finding.retained or find_carrier(scene))
     if not trail or is_old_graph or finding.operation == "optimizer.step":
         return
+    # One call into a library or a container both saves and writes, so no copy outside it can help.
+    if scene.write is None and scene.cause is not None and scene.cause.nodes[0] is trail[0].nodes[0]:
+        return
     written, saved = _names(scene)
     direct = [
         (site, read)

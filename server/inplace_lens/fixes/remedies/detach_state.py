@@ -25,9 +25,10 @@ def propose(scene: Scene) -> Iterator[Draft]:
     carrier = find_carrier(scene)
     if carrier is None or (appended_item(carrier.statement) and not carrier.may_be_history):
         return
-    if cache_guard(carrier.document, carrier.statement, carrier.variables) is None:
+    is_cache = cache_guard(carrier.document, carrier.statement, carrier.variables) is not None
+    if not is_cache:
         yield from _between_steps(scene, carrier)
-    yield from _when_stored(scene, carrier)
+    yield from _when_stored(scene, carrier, is_cache)
 
 
 def _between_steps(scene: Scene, carrier: Carrier) -> Iterator[Draft]:
@@ -49,12 +50,14 @@ def _between_steps(scene: Scene, carrier: Carrier) -> Iterator[Draft]:
             )
 
 
-def _when_stored(scene: Scene, carrier: Carrier) -> Iterator[Draft]:
+def _when_stored(scene: Scene, carrier: Carrier, is_cache: bool) -> Iterator[Draft]:
     """For a running statistic or a memory, not even the present step's gradient is meant to pass."""
     statement, document = carrier.statement, carrier.document
     value = appended_item(statement)
     if isinstance(statement, ast.Assign | ast.AugAssign) and not carrier.sums_from_nothing(carrier.variables[0]):
-        value = statement.value if isinstance(statement.value, ast.BinOp) or is_path(statement.value) else None
+        # The result of a call is a recurrent layer's state, which must pass gradients within its step.
+        is_kept = is_cache or isinstance(statement.value, ast.BinOp) or is_path(statement.value)
+        value = statement.value if is_kept else None
     if value is not None and not isinstance(value, ast.Tuple | ast.List | ast.Dict):
         yield Draft(
             "detach-stored",

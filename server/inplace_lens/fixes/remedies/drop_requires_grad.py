@@ -33,7 +33,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
     if value is not None and is_path(base_of(value)):  # the write goes through a view
         leaf = base_of(value)
         value = defined_value(document, leaf)
-    if value is None or _is_trained(document, leaf) or (change := _without_flag(document, value)) is None:
+    if value is None or is_trained(document, leaf) or (change := _without_flag(document, value)) is None:
         return
     title = f"Drop `requires_grad=True` from {brief(leaf)}"
     yield Draft(
@@ -52,7 +52,7 @@ def _without_flag(document: Document, value: ast.expr) -> Change | None:
     return None
 
 
-def _is_trained(document: Document, leaf: ast.expr) -> bool:
+def is_trained(document: Document, leaf: ast.expr) -> bool:
     """Its gradient is read, or it is listed for an optimizer or for `autograd.grad`."""
     for use in reads(document.tree, leaf):
         call = document.enclosing(use, ast.Call)

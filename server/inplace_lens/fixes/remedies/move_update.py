@@ -9,7 +9,12 @@ from inplace_lens.findings import Kind
 from inplace_lens.fixes.drafts import Draft, Fit
 from inplace_lens.fixes.model import Intent
 from inplace_lens.fixes.remedies.limit_backward import limit_to_next_step
-from inplace_lens.fixes.remedies.training import backward_calls, stepped_optimizer, steps_before_its_backward
+from inplace_lens.fixes.remedies.training import (
+    backward_calls,
+    optimizers_after,
+    stepped_optimizer,
+    steps_before_its_backward,
+)
 from inplace_lens.fixes.scene import Meeting, Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.expressions import brief, called_name, spelled
@@ -31,7 +36,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
         for anchor in [meeting.second, *later[-1:]]:
             title = f"Move {what} after the backward on {document.line_name(anchor)}"
             changes = editing.move_after(document, moved, anchor)
-            if steps_before_its_backward(document, meeting.first):
+            if steps_before_its_backward(document, meeting.first) and not optimizers_after(document, meeting.second):
                 caveat = "The step now uses the gradients of this iteration, not those of the one before."
                 yield Draft("move-update", title, changes, Fit.BEST, caveat=caveat, intent=Intent.CHANGES)
                 continue

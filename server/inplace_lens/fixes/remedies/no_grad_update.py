@@ -7,12 +7,14 @@ from collections.abc import Iterator
 
 from inplace_lens.findings import Kind
 from inplace_lens.fixes.drafts import Draft, Fit
+from inplace_lens.fixes.remedies.drop_requires_grad import is_trained
 from inplace_lens.fixes.remedies.grad_mode import grad_mode_at
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.editing import TORCH
-from inplace_lens.fixes.syntax.expressions import base_of, brief, called_name, is_in_place_name, spelled
+from inplace_lens.fixes.syntax.expressions import base_of, brief, called_name, is_in_place_name, is_zero, spelled
 from inplace_lens.fixes.syntax.flow import following, used
+from inplace_lens.fixes.syntax.variables import defined_value
 from inplace_lens.fixes.syntax.writes import Form, WriteSite
 
 
@@ -28,6 +30,8 @@ def propose(scene: Scene) -> Iterator[Draft]:
     # Nobody means a forward to scale or shift a parameter a little more with each call.
     if in_forward and write.form is Form.OPERATOR and isinstance(write.target, ast.Name):
         return
+    if _collects_results(write, in_forward):
+        return
     is_differentiated = "create_graph" in spelled(document.scope(write.statement))
     yield Draft(
         "no-grad-update",
@@ -37,6 +41,16 @@ def propose(scene: Scene) -> Iterator[Draft]:
         caveat="No gradient passes through the values that are written.",
         guess=in_forward or is_differentiated,
     )
+
+
+def _collects_results(write: WriteSite, in_forward: bool) -> bool:
+    """A sum or a buffer that starts empty and is never trained itself. Under `no_grad` it would train nothing."""
+    document, leaf = write.document, write.base
+    start = defined_value(document, leaf) if isinstance(leaf, ast.Name) else None
+    if start is None or not is_zero(start) or is_trained(document, leaf):
+        return False
+    is_sum = write.form is Form.OPERATOR and write.target is leaf and bool(document.loops(write.node))
+    return is_sum or bool(document.loops(start)) or (in_forward and document.scope(start) is document.scope(leaf))
 
 
 def _whole_update(write: WriteSite) -> list[ast.stmt]:

@@ -140,3 +140,12 @@ def reads(node: ast.AST, path: ast.expr) -> list[ast.expr]:
 
 def assigns(statement: ast.AST, path: ast.expr) -> bool:
     return spelled(path) in map(spelled, targets_of(statement))
+
+
+def is_zero(value: ast.expr) -> bool:
+    if isinstance(value, ast.Constant):
+        return value.value == 0
+    base = base_of(value)
+    if isinstance(base, ast.Call) and called_name(base) in ("tensor", "Tensor", "FloatTensor") and base.args:
+        return spelled(base.args[0]).strip("[]") in ("0", "0.0")
+    return "zeros" in called_name(base)
