@@ -8,6 +8,7 @@ from typing import Any
 from inplace_lens.analysis.interpreter.classes import Class, Descriptor, FieldFactory, Instance
 from inplace_lens.analysis.interpreter.containers import Dictionary, Range, Sequence, Stream, collect
 from inplace_lens.analysis.interpreter.functions import Routine
+from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.imports import External
 from inplace_lens.analysis.interpreter.operators import binary, negation
 from inplace_lens.analysis.interpreter.run import Run
@@ -98,11 +99,15 @@ def _enumerate(run: Run, call: Call) -> Any:
 @implements("zip")
 def _zip(run: Run, call: Call) -> Any:
     def produce(visit: Visit) -> bool:
-        lazy = next((each for each in call.args if isinstance(each, Stream)), None)
+        lazy: Any = next((each for each in call.args if isinstance(each, Stream)), MISSING)
         columns = [each if each is lazy or isinstance(each, Unknown) else collect(run, each) for each in call.args]
         listed = [column for column in columns if isinstance(column, Sequence)]
         exact = [column for column in listed if not column.open]
-        leader = lazy or min(exact or listed, key=lambda column: len(column.items), default=Unknown())
+        leader = (
+            lazy
+            if lazy is not MISSING
+            else min(exact or listed, key=lambda column: len(column.items), default=Unknown())
+        )
         place = 0
 
         def row(item: Any) -> bool:

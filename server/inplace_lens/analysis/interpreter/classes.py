@@ -126,7 +126,7 @@ class Class(Value):
 
     def call(self, run: Run, call: Call) -> Any:
         if any(base.startswith("enum.") for base in self.outside_bases(run)):
-            return Unknown()
+            return call.get(0)
         instance = run.world.instantiate(self)
         if self.find(run, "__init__") is MISSING and self.is_record(run):
             self._fill_record(run, instance, call)
@@ -192,7 +192,8 @@ class Instance(Value, Holder):
         return value
 
     def guess(self, run: Run, name: str) -> Any:
-        return Unknown(name)
+        items = self._as_tuple(run)
+        return items.attribute(run, name) if items else Unknown(name)
 
     def has(self, run: Run, name: str) -> bool | None:
         if name in self.fields or (self.cls and self.cls.find(run, name) is not MISSING):
@@ -215,7 +216,10 @@ class Instance(Value, Holder):
 
     def _as_tuple(self, run: Run) -> Sequence | None:
         if self.cls and "typing.NamedTuple" in self.cls.outside_bases(run):
-            return Sequence(run, (self.fields.get(name) for name in self.cls.record_fields(run)), True)
+            names = tuple(self.cls.record_fields(run))
+            items = Sequence(run, map(self.fields.get, names), True)
+            items.names = names
+            return items
         return None
 
     def item(self, run: Run, index: Any) -> Any:

@@ -52,6 +52,8 @@ class Sequence(Value, Holder):
     def attribute(self, run: Run, name: str) -> Any:
         if name in self.names[: len(self.items)]:
             return self.items[self.names.index(name)]
+        if name == "_asdict":
+            return Native(lambda run, _: Dictionary(run, dict(zip(self.names, self.items, strict=False))))
         return Native(_sequence_method, self, name)
 
     def item(self, run: Run, index: Any) -> Any:
@@ -123,6 +125,10 @@ def _sequence_method(run: Run, target: Sequence, name: str, call: Call) -> Any:
         target.replace(run, ())
     elif name == "reverse":
         target.replace(run, reversed(items), target.open)
+    elif name == "_replace":
+        changed = Sequence(run, (call.kwargs.get(*pair) for pair in zip(target.names, items, strict=False)), True)
+        changed.names = target.names
+        return changed
     elif name == "copy":
         return collect(run, target)
     elif name in ("remove", "discard", "insert", "sort"):

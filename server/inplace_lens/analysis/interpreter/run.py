@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from inplace_lens.analysis.budget import Budget
 from inplace_lens.analysis.interpreter.containers import Sequence
 from inplace_lens.analysis.interpreter.heap import ALWAYS, Guard, Heap, Holder, Options, PathEnd
-from inplace_lens.analysis.interpreter.values import CONSTANTS, Call, Site, Unknown, Value, Visit, truth_of
+from inplace_lens.analysis.interpreter.text import call_text_method
+from inplace_lens.analysis.interpreter.values import CONSTANTS, Call, Native, Site, Unknown, Value, Visit, truth_of
 from inplace_lens.analysis.parsing import Unit
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class World(Protocol):
     def unknown_item(self, unknown: Unknown, index: Any) -> Any: ...
     def set_unknown_item(self, unknown: Unknown, index: Any, value: Any) -> None: ...
     def each_unknown(self, unknown: Unknown, visit: Visit) -> bool: ...
-    def unpacked(self, value: Value, place: int) -> Any: ...
+    def unpacked(self, value: Any, place: int) -> Any: ...
 
 
 class Scope(Holder):
@@ -115,6 +116,9 @@ class Run:
 
     def site(self) -> Site:
         return Site(self.frame, self.node)
+
+    def text_method(self, text: str, name: str) -> Native:
+        return Native(call_text_method, text, name)
 
     def end(self, value: Any = None) -> PathEnd:
         return PathEnd(self.heap.mark(), self.guard, value)

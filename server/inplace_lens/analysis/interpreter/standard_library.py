@@ -10,6 +10,7 @@ from inplace_lens.analysis.interpreter.classes import Instance
 from inplace_lens.analysis.interpreter.containers import Dictionary, Range, Sequence, Stream, collect, hashable
 from inplace_lens.analysis.interpreter.functions import GeneratedContext, Partial, Wrapped
 from inplace_lens.analysis.interpreter.heap import MISSING
+from inplace_lens.analysis.interpreter.imports import External
 from inplace_lens.analysis.interpreter.operators import WORDS, binary
 from inplace_lens.analysis.interpreter.run import Run
 from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, Value, Visit, call_value, each_of
@@ -138,6 +139,27 @@ def _named_tuple(run: Run, call: Call) -> Any:
 @implements("types.SimpleNamespace", "argparse.Namespace")
 def _namespace(run: Run, call: Call) -> Any:
     return Instance(run, None, dict(call.kwargs))
+
+
+@implements("dataclasses.replace")
+def _replace(run: Run, call: Call) -> Any:
+    record = call.get(0)
+    return (
+        Instance(run, record.cls, record.fields | call.kwargs)
+        if type(record) is Instance and not call.open
+        else Unknown()
+    )
+
+
+@implements("dataclasses.asdict")
+def _as_dictionary(run: Run, call: Call) -> Any:
+    record = call.get(0)
+    return Dictionary(run, dict(record.fields)) if type(record) is Instance else Unknown()
+
+
+@implements("enum.auto")
+def _enum_member(run: Run, call: Call) -> Any:
+    return External(f"enum.member_{run.node.lineno}")
 
 
 @implements("random.sample")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 CONSTANTS = (bool, int, float, str, bytes, complex, type(None), type(...))
 NUMBERS = (bool, int, float)
+LONGEST_TEXT = 200
 
 # Receives one item, and returns False to stop the iteration.
 Visit = Callable[[Any], bool]
@@ -181,7 +182,10 @@ def attribute_of(run: Run, value: Any, name: str) -> Any:
         return value.attribute(run, name)
     if isinstance(value, slice) and name in ("start", "stop", "step"):
         return getattr(value, name)
-    return Native(_text_method, value, name) if isinstance(value, str) else Unknown(name)
+    if name == "value" and value is not None:
+        # A member of an enum is represented by its value.
+        return value
+    return run.text_method(value, name) if isinstance(value, str) else Unknown(name)
 
 
 def call_value(run: Run, callee: Any, call: Call) -> Any:
@@ -194,17 +198,3 @@ def each_of(run: Run, value: Any, visit: Visit) -> bool:
 
 def truth_of(run: Run, value: Any) -> Any:
     return value.truth(run) if isinstance(value, Value) else bool(value)
-
-
-_TEXT_METHODS = {"lower", "upper", "strip", "startswith", "endswith", "replace", "find", "capitalize", "format"}
-LONGEST_TEXT = 200
-
-
-def _text_method(run: Run, text: str, name: str, call: Call) -> Any:
-    plain = not call.kwargs and all(isinstance(each, (str, int)) for each in call.args)
-    if name in _TEXT_METHODS and plain and len(text) <= LONGEST_TEXT and ":" not in text:
-        try:
-            return getattr(text, name)(*call.args)
-        except (TypeError, ValueError, LookupError, AttributeError):
-            pass
-    return Unknown(kind=str if name in ("format", "join") else None)

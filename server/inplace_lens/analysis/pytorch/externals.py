@@ -10,7 +10,7 @@ from inplace_lens.analysis.interpreter.classes import Instance
 from inplace_lens.analysis.interpreter.standard_library import FUNCTIONS
 from inplace_lens.analysis.interpreter.values import Call, Unknown, call_value
 from inplace_lens.analysis.knowledge import entry_named, tensor_methods
-from inplace_lens.analysis.pytorch import custom_functions, grad_modes, methods, utilities
+from inplace_lens.analysis.pytorch import copying, custom_functions, data_loading, grad_modes, methods, utilities
 from inplace_lens.analysis.pytorch.arrays import call_numpy
 from inplace_lens.analysis.pytorch.graph import Grad
 from inplace_lens.analysis.pytorch.layers import is_module_class, make_module
@@ -24,8 +24,8 @@ from inplace_lens.analysis.pytorch.views import METHODS
 if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.world import TorchWorld
 
-# Imported for the models that they register.
-__all__ = ["CONVENTIONS", "call_external", "canonical", "custom_functions", "exports", "grad_modes"]
+# Importing these registers their models.
+_MODEL_MODULES = (copying, custom_functions, data_loading, grad_modes, utilities)
 
 # What a pasted fragment means by the names that it does not import.
 CONVENTIONS = {

@@ -12,8 +12,17 @@ from inplace_lens.analysis.pytorch.arrays import Array, tensor_of
 from inplace_lens.analysis.pytorch.graph import Flow, Grad
 from inplace_lens.analysis.pytorch.operations import write_out
 from inplace_lens.analysis.pytorch.registry import MODELS, models
-from inplace_lens.analysis.pytorch.shapes import dtype_named, shape_from
-from inplace_lens.analysis.pytorch.tensor import Layout, Shape, Tensor, as_tensor, flow_of, leaves_of, sure_tensor
+from inplace_lens.analysis.pytorch.shapes import broadcast, dtype_named, shape_from
+from inplace_lens.analysis.pytorch.tensor import (
+    Layout,
+    Shape,
+    Tensor,
+    as_tensor,
+    flow_of,
+    leaves_of,
+    sure_tensor,
+    unknown_with,
+)
 from inplace_lens.analysis.pytorch.views import converted, detached, dtype_argument, expand
 
 if TYPE_CHECKING:
@@ -163,6 +172,15 @@ def _meshgrid(world: TorchWorld, call: Call) -> Any:
     for grid in grids:
         grid.storage.sure = True
     return Sequence(world.run, grids, True)
+
+
+@models("torch.broadcast_tensors")
+def _broadcast_tensors(world: TorchWorld, call: Call) -> Any:
+    tensors = [each for each in call.args if type(each) is Tensor]
+    shape = broadcast([each.shape for each in tensors])
+    if len(tensors) < len(call.args) or shape is None or None in shape:
+        return Sequence(world.run, (unknown_with(flow_of(each)) for each in call.args), True, call.open)
+    return Sequence(world.run, (expand(each, Call(list(shape))) for each in tensors), True)
 
 
 for _name in (*_FROM_SIZES, *_OTHERS, *_TYPED):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from inplace_lens.analysis.interpreter.functions import Routine, decorated_by_context
 from inplace_lens.analysis.interpreter.run import Run
-from inplace_lens.analysis.interpreter.values import Body, Call, Unknown, Value, call_value
+from inplace_lens.analysis.interpreter.values import Body, Call, Native, Unknown, Value, call_value
 from inplace_lens.analysis.pytorch.registry import models
 from inplace_lens.analysis.pytorch.tape import Mode
 from inplace_lens.analysis.pytorch.tensor import sure_tensor
@@ -41,6 +41,37 @@ class Switch(Value):
     def call(self, run: Run, call: Call) -> Any:
         self._undo_call()
         return decorated_by_context(self, call.get(0))
+
+
+def either_switch(world: TorchWorld, switches: list[Switch]) -> Switch:
+    """One of these, or none. Whichever stays silent is assumed: recording is off, and no line is blamed for that."""
+    changes = {key: value for switch in switches for key, value in switch.changes.items()}
+    if "recording" in changes:
+        changes.update(recording=False, switched_at=None, inference=None)
+    return Switch(world, **changes)
+
+
+class ExitStack(Value):
+    def __init__(self, world: TorchWorld) -> None:
+        self.tape = world.tape
+
+    def enter(self, run: Run, body: Body) -> None:
+        with self.tape.switched():
+            body(self)
+
+    def attribute(self, run: Run, name: str) -> Any:
+        return Native(self._enter_context) if name == "enter_context" else Unknown(name)
+
+    def _enter_context(self, run: Run, call: Call) -> Any:
+        if isinstance(switch := call.get(0), Switch):
+            switch = either_switch(self.tape.world, [switch]) if run.guard else switch
+            self.tape.mode = self.tape.mode._replace(**switch.changes)
+        return Unknown()
+
+
+@models("contextlib.ExitStack")
+def _exit_stack(world: TorchWorld, call: Call) -> Any:
+    return ExitStack(world)
 
 
 def _decorating(switch: Switch, call: Call) -> Any:

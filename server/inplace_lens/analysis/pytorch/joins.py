@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from inplace_lens.analysis.interpreter.heap import Guard, Options
-from inplace_lens.analysis.interpreter.values import CONSTANTS, Unknown
+from inplace_lens.analysis.interpreter.imports import External
+from inplace_lens.analysis.interpreter.values import CONSTANTS, Native, Unknown, Value
+from inplace_lens.analysis.pytorch.grad_modes import Switch, either_switch
 from inplace_lens.analysis.pytorch.graph import Flow, Grad
 from inplace_lens.analysis.pytorch.modules import Module
 from inplace_lens.analysis.pytorch.tensor import Tensor, as_tensor, flow_of, sure_tensor
@@ -14,10 +16,15 @@ if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.world import TorchWorld
 
 _MOST_ALTERNATIVES = 4
+_SWITCHES_OFF = ("torch.no_grad", "torch.inference_mode")
 
 
-def joined(world: TorchWorld, options: Options) -> Unknown:
+def joined(world: TorchWorld, options: Options) -> Value:
     values = [value for _, value in options]
+    if switches := [value for value in values if isinstance(value, Switch)]:
+        return either_switch(world, switches)
+    if any(isinstance(value, External) and value.name in _SWITCHES_OFF for value in values):
+        return Native(lambda run, call: Switch(world, recording=False, switched_at=None))
     kinds = {value.kind if isinstance(value, Unknown) else type(value) for value in values}
     result = Unknown(kind=kinds.pop() if len(kinds) == 1 and kinds <= {int, float, bool, str} else None)
     if any(isinstance(value, Module) for value in values):

@@ -91,7 +91,10 @@ class Operation:
                 saves.append(save)
             node.saves = tuple(saves)
         out = self.call.kwargs.get("out")
-        return returned if out is None else write_out(self.world, out, self.name)
+        if out is None:
+            return returned
+        sources = [found[0] for found in self.operands.values()] if behaviour.pointwise else []
+        return write_out(self.world, out, self.name, tuple(sources))
 
     def _operands(self, behaviour: Behaviour) -> dict[str, list[Tensor]]:
         operands = {}
@@ -245,9 +248,9 @@ class Operation:
         return tensor
 
 
-def write_out(world: TorchWorld, out: Any, operation: str) -> Any:
+def write_out(world: TorchWorld, out: Any, operation: str, sources: tuple[Tensor, ...] = ()) -> Any:
     for value in out.items if type(out) is Sequence else (out,):
         if tensor := as_tensor(world, value):
             doubt = None if tensor.storage.sure else "`out` may be None"
-            world.tape.update(tensor, operation, doubt=doubt)
+            world.tape.update(tensor, operation, doubt=doubt, sources=sources)
     return out

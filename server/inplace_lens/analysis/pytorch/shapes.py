@@ -49,7 +49,7 @@ def describe_result(
     result.device = next((each.device for each in inputs if each.device is not None), None)
     result.dtype = dtype_named(slots["dtype"]) if "dtype" in slots else _dtype(name, behaviour, inputs, slots)
     if name in behaviour.pointwise:
-        result.shape = first.shape if len(inputs) == 1 else _broadcast([each.shape for each in inputs])
+        result.shape = first.shape if len(inputs) == 1 else broadcast([each.shape for each in inputs])
         # The result follows its operands' order of dimensions in memory, or does not, depending on the kernel.
         if any(each.layout not in (*_DENSE, Layout.SLICED) for each in inputs):
             result.layout = Layout.UNSURE
@@ -73,7 +73,7 @@ def _dtype(name: str, behaviour: Behaviour, inputs: list[Tensor], slots: dict[st
     return None
 
 
-def _broadcast(shapes: list[Shape | None]) -> Shape | None:
+def broadcast(shapes: list[Shape | None]) -> Shape | None:
     known = [shape for shape in shapes if shape is not None]
     if len(known) < len(shapes):
         return None

@@ -1,25 +1,23 @@
-"""The rest of torch that moves tensors around: data loading, distributions, collectives, copies and wrappers."""
+"""The rest of torch that moves tensors around: distributions, collectives, initialisers and wrappers."""
 
 from __future__ import annotations
 
-import copy
 from typing import TYPE_CHECKING, Any
 
 from inplace_lens.analysis.interpreter.classes import Instance
-from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, Stream, collect
+from inplace_lens.analysis.interpreter.containers import collect
 from inplace_lens.analysis.interpreter.functions import Wrapped
 from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.run import Run
-from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, Value, Visit, call_value
+from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, call_value
 from inplace_lens.analysis.knowledge import entry_named
 from inplace_lens.analysis.pytorch import backward
-from inplace_lens.analysis.pytorch.arrays import Array, call_numpy
 from inplace_lens.analysis.pytorch.graph import Confidence, Flow, Grad
 from inplace_lens.analysis.pytorch.layers import pretrained_embedding
 from inplace_lens.analysis.pytorch.operations import call_entry
 from inplace_lens.analysis.pytorch.registry import MODELS, models
 from inplace_lens.analysis.pytorch.tensor import Tensor, as_tensor, flow_of, leaves_of, sure_tensor, unknown_with
-from inplace_lens.analysis.pytorch.views import copy_of, detached
+from inplace_lens.analysis.pytorch.views import detached
 
 if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.world import TorchWorld
@@ -153,95 +151,3 @@ class Distribution(Instance):
     @property
     def flow(self) -> Flow:
         return self.world.tape.derive(self.arguments)
-
-
-class TensorDataset(Value):
-    def __init__(self, tensors: list[Any]) -> None:
-        self.tensors = tensors
-
-    def item(self, run: Run, index: Any) -> Any:
-        return Sequence(
-            run, (each.item(run, index) if isinstance(each, Value) else each for each in self.tensors), True
-        )
-
-
-@models("torch.utils.data.TensorDataset")
-def _tensor_dataset(world: TorchWorld, call: Call) -> Any:
-    return TensorDataset(call.args)
-
-
-@models("torch.utils.data.DataLoader")
-def _data_loader(world: TorchWorld, call: Call) -> Any:
-    run, dataset = world.run, call.get(0, "dataset")
-
-    def batch() -> Any:
-        if "collate_fn" in call.kwargs or not isinstance(dataset, (TensorDataset, Instance, Tensor, Sequence)):
-            return unknown_with(Flow(Grad.UNLIKELY))
-        return _collate(world, dataset.item(run, 0 if type(dataset) is Sequence else Unknown(kind=int)))
-
-    def produce(visit: Visit) -> bool:
-        if visit(batch()):
-            visit(batch())
-        return False
-
-    return Stream(produce)
-
-
-def _collate(world: TorchWorld, sample: Any) -> Any:
-    if type(sample) is Sequence:
-        return Sequence(world.run, (_collate(world, each) for each in sample.items), open=sample.open)
-    if type(sample) is Dictionary:
-        return Dictionary(world.run, {key: _collate(world, each) for key, each in sample.fields.items()}, sample.open)
-    if type(sample) is not Tensor:
-        return unknown_with(Flow(Grad.UNLIKELY))
-    stacked = copy_of(sample)
-    stacked.shape = None if sample.shape is None else (None, *sample.shape)
-    return stacked
-
-
-@models("copy.copy")
-def _shallow_copy(world: TorchWorld, call: Call) -> Any:
-    value = call.get(0)
-    if isinstance(value, (Instance, Dictionary)):
-        return _twin(world, value, dict(value.fields))
-    return collect(world.run, value, value.is_tuple) if type(value) is Sequence else Unknown()
-
-
-def _twin(world: TorchWorld, value: Instance | Dictionary, fields: dict[Any, Any]) -> Any:
-    twin = copy.copy(value)
-    twin.fields, twin.born = fields, world.run.heap.clock
-    return twin
-
-
-@models("copy.deepcopy")
-def _deep_copy(world: TorchWorld, call: Call) -> Any:
-    copies: dict[int, Any] = {}
-
-    def duplicate(value: Any) -> Any:
-        if id(value) in copies:
-            return copies[id(value)]
-        if isinstance(value, (Instance, Dictionary)):
-            world.run.budget.spend()
-            twin = copies[id(value)] = _twin(world, value, {})
-            twin.fields.update((key, duplicate(each)) for key, each in value.fields.items())
-        elif type(value) is Sequence:
-            twin = copies[id(value)] = Sequence(world.run, (), value.is_tuple, value.open)
-            twin.items, twin.names = tuple(map(duplicate, value.items)), value.names
-        elif type(value) is Tensor:
-            twin = copies[id(value)] = _copy_tensor(world, value)
-        elif isinstance(value, Array):
-            twin = call_numpy(world, "copy", Call([value]))
-        else:
-            twin = Unknown(kind=value.kind) if isinstance(value, Unknown) else value
-        return twin
-
-    return duplicate(call.get(0))
-
-
-def _copy_tensor(world: TorchWorld, tensor: Tensor) -> Tensor:
-    twin = world.tape.new_parameter(tensor.grad) if tensor.parameter else world.tape.new_tensor()
-    if not tensor.parameter:
-        world.tape.require_grad(twin, tensor.grad if tensor.is_leaf else Grad.NO)
-    twin.buffer, twin.shape, twin.dtype, twin.device = tensor.buffer, tensor.shape, tensor.dtype, tensor.device
-    twin.layout, twin.expansion = tensor.layout, tensor.expansion
-    return twin

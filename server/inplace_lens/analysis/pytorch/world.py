@@ -136,12 +136,12 @@ class TorchWorld:
             if node is not None and not node.stored and node.freed_by is None and node.retained_by is None:
                 node.bound, node.stored = self.run.site(), stored
 
-    def unpacked(self, value: Value, place: int) -> Any:
+    def unpacked(self, value: Any, place: int) -> Any:
         if type(value) is Sequence:
             return value.items[place] if place < len(value.items) else Unknown()
         if tensor := sure_tensor(value):
             return self.rows_of(tensor).item(self.run, place)
-        return value.item(self.run, place)
+        return value.item(self.run, place) if isinstance(value, Value) else Unknown()
 
     def rows_of(self, tensor: Tensor) -> Pieces:
         return Pieces(tensor, "for")
