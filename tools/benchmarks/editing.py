@@ -97,7 +97,8 @@ class Client:
         message: dict[str, Any] = next(self._messages)
         if message.get("method") == "window/logMessage" and message["params"]["type"] == 1:
             self.faults += 1
-            print(message["params"]["message"], file=sys.stderr)
+            lines = message["params"]["message"].splitlines()
+            print(f"{lines[0]}: {lines[-1]}", file=sys.stderr)
         return message
 
 
@@ -122,7 +123,8 @@ def time_edits(client: Client, path: Path, edits: int) -> float:
     slow, slow_processor = (statistics.quantiles(times, n=20, method="inclusive")[-1] for times in (waits, processor))
     print(f"{edits} edits, beyond the {DEBOUNCE_SECONDS * 1000:.0f} ms debounce:", end=" ")
     print(f"median {statistics.median(waits):.0f} ms, p95 {slow:.0f} ms (target {TARGET_MILLISECONDS})")
-    print(f"server CPU for one edit: median {statistics.median(processor):.0f} ms, p95 {slow_processor:.0f} ms")
+    print("server CPU for one edit, with the garbage collection after its squiggles:", end=" ")
+    print(f"median {statistics.median(processor):.0f} ms, p95 {slow_processor:.0f} ms")
     return slow
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import threading
 import time
 from collections.abc import Callable, Collection
 
@@ -39,6 +40,8 @@ class Checker:
         self._unindexed: set[str] = set()
         self._touched: set[str] = set()
         self._finished = asyncio.Event()
+        self._resting = threading.Event()
+        self._resting.set()
 
     @property
     def tracked(self) -> list[Tracked]:
@@ -104,11 +107,13 @@ class Checker:
             if (job := await self.schedule.start_next(IDLE_SECONDS)) is None:
                 collector.collect_while_idle()
                 continue
+            self._resting.clear()
             try:
                 prediction = await self._predict(job)
             except Exception:
                 log.exception("the analysis of %s failed; other files are not affected", job.path)
                 prediction = Prediction()
+            self._resting.set()
             self.schedule.finish(again=job.cancelled.is_set() and self._is_needed(job.path))
             if prediction is not None and not job.cancelled.is_set() and self._is_needed(job.path):
                 self._accept(job.path, prediction)
@@ -175,7 +180,7 @@ class Checker:
             # A restart during the build discards it.
             while (index := self._index) is None:
                 self._index = ImportIndex()
-                await self._index_lane.run(self._index.build, self._folders.roots)
+                await self._index_lane.run(self._index.build, self._folders.roots, self._resting.wait)
         finally:
             paths, self._unindexed = self._unindexed, set()
         found = await self._index_lane.run(index.importers, paths)

@@ -6,7 +6,7 @@ import heapq
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from inplace_lens.findings import UserError
 from inplace_lens.lsp.workspace.files import workspace_files
@@ -26,8 +26,11 @@ class ImportIndex:
     def __init__(self) -> None:
         self._names: dict[str, tuple[str, ...]] = {}
 
-    def build(self, roots: Sequence[str]) -> None:
-        self._names = {real_path(path): _imported_names(path) for path in workspace_files(roots)}
+    def build(self, roots: Sequence[str], give_way: Callable[[], object] = lambda: None) -> None:
+        """`give_way` may block: this thread would otherwise take half of Python's time from an analysis."""
+        for path in workspace_files(roots):
+            give_way()
+            self._names[real_path(path)] = _imported_names(path)
 
     def update(self, paths: Iterable[str]) -> bool:
         """Reads these files again. True if their imports changed."""
