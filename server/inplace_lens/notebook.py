@@ -62,7 +62,7 @@ def _with_cells_to_rerun(finding: Finding) -> Finding:
     """The kernel still holds the spoilt graph, so rerunning only the mended cell fails in the same way."""
     points = (finding.origin, finding.made, finding.saved, finding.cause, finding.backward)
     # Each cell that defines a function on the way must be rerun too, if that is where the fix goes.
-    cells = {frame.cell for point in points if point for frame in (point, *point.stack) if frame.cell is not None}
+    cells = {cell for point in points if point for cell in (point.cell, *(f.cell for f in point.stack)) if cell}
     if len(cells) < 2:
         return finding
     listed = ", ".join(f"In [{cell}]" for cell in sorted(cells))

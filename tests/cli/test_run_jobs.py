@@ -1,5 +1,6 @@
 """`inplace-lens run` on jobs of several processes, and `merge`."""
 
+import socket
 import sys
 
 import pytest
@@ -16,13 +17,23 @@ RANKS_BY_FORK = """\
 import multiprocessing, os, runpy, sys, torch, torch._dynamo
 def rank_main(rank, script):
     os.environ.update(RANK=str(rank), WORLD_SIZE="2", STORE=script + ".store")
-    runpy.run_path(script, run_name="__main__")
+    try:
+        kept = runpy.run_path(script, run_name="__main__")
+    finally:
+        # Freeing DDP just after its last collective can deadlock inside torch, traced or not.
+        sys.stdout.flush()
+        os._exit(0)
 for script in sys.argv[1:]:
     ranks = [multiprocessing.get_context("fork").Process(target=rank_main, args=(n, script)) for n in (0, 1)]
     for rank in ranks: rank.start()
     for rank in ranks: rank.join()
 """
 DISTRIBUTED = ("1b", "1c", "1d", "1e", "1f", "1g")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def run_job(folder, *command, **env):
@@ -34,7 +45,9 @@ def run_job(folder, *command, **env):
 
 def test_two_ranks_of_a_launcher_name_the_guilty_one(tmp_path):
     script, lines = copy_blind("1e", tmp_path)
-    done, findings = run_job(tmp_path, "--", *TORCHRUN, script, STORE=str(tmp_path / "store"))
+    done, findings = run_job(
+        tmp_path, "--", *TORCHRUN, "--master-port", free_port(), script, STORE=str(tmp_path / "store")
+    )
     assert done.returncode == 1
     assert [([finding.cause.line], finding.ranks) for finding in findings] == [(lines, (1,))]
 

@@ -24,13 +24,13 @@ def test_cell_and_line_and_the_cells_to_rerun(run_cell):
     run_cell("unrelated = 1")
     run_cell("%pwd\ny += 1")
     report = run_cell("y.sum().backward()")
-    assert "cell 4:2:1" in report.splitlines()[1]
+    assert "Cell In[4], line 2" in report.splitlines()[1]
     assert "y += 1" in report
     assert "rerun In [2], In [4], In [5] in this order" in report
     assert "error[saved-overwritten]" in run_cell("y.sum().backward()")
 
     run_cell("%inplace_lens thorough")
     through_numpy = "y = x.sigmoid()\narray = y.detach().numpy()\narray += 1\ny.sum().backward()"
-    assert "cell 8:3:1" in run_cell(through_numpy)
+    assert "Cell In[8], line 3" in run_cell(through_numpy)
     run_cell("%unload_ext inplace_lens")
     assert run_cell("x.exp().add_(1).sum().backward()") == ""

@@ -33,6 +33,7 @@ class Outcome:
 def run_file(path, traced=True, thorough=False):
     folder, output, error = str(Path(path).parent), io.StringIO(), None
     block = inplace_lens.trace(thorough=thorough, quiet=True) if traced else contextlib.nullcontext()
+    loaded = set(sys.modules)
     sys.path.insert(0, folder)
     try:
         with contextlib.redirect_stdout(output), warnings.catch_warnings(), block as trace:
@@ -43,7 +44,8 @@ def run_file(path, traced=True, thorough=False):
                 error = raised
     finally:
         sys.path.remove(folder)
-        for name, module in list(sys.modules.items()):
+        for name in set(sys.modules) - loaded:
+            module = sys.modules[name]
             places = [vars(module).get("__file__"), *(vars(module).get("__path__") or ())] if module else []
             if any(str(place).startswith(folder + os.sep) for place in places):
                 del sys.modules[name]
@@ -74,7 +76,7 @@ def expect(folder, kind, text, **options):
     assert outcome.findings, f"no finding; the program raised {outcome.error!r}"
     finding, marked = outcome.findings[0], marked_lines(text)
     lines = {role: getattr(finding, role) and getattr(finding, role).line for role in {"cause", *marked}}
-    assert (finding.kind.value, lines) == (kind, {"cause": None, **marked})
+    assert (finding.kind.value, lines) == (kind, {"cause": None, **marked}), finding
     return finding
 
 

@@ -7,9 +7,9 @@ import warnings
 
 import pytest
 import torch
-from torch.testing._internal.common_methods_invocations import op_db
 
 import inplace_lens
+from tests.support.torch_databases import op_db
 
 DTYPES = (torch.float32, torch.int64, torch.complex64, torch.bool)
 SAMPLES_TRIED = 6

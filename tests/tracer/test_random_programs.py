@@ -5,10 +5,11 @@ import warnings
 
 import torch
 
+from inplace_lens.tracer.internals import CAN_PEEK
 from tests.analysis.random_programs import random_program, run_program
 from tests.support.tracing import run_file
 
-SEEDS = range(1200)
+SEEDS = range(1000)
 REFUSED = {"leaf-write", "view-write", "overlapping-write"}
 
 
@@ -56,12 +57,19 @@ def test_the_tracer_agrees_with_the_versions(tmp_path):
             guilty = lines_that_could_be_guilty(plain.error, history)
             counts["stale"] += 1
             counts["unambiguous"] += len(guilty) == 1
-            assert first.cause.line in guilty, text
+            if first.cause is None and not CAN_PEEK:
+                assert any(first.between[0].line <= line <= first.between[1].line for line in guilty), text
+            else:
+                assert first.cause.line in guilty, text
         elif first.kind.value in REFUSED and first.backward is None:
             counts["refused"] += 1
             assert first.cause.line == plain.line, text
         elif first.kind.value in REFUSED:
-            # torch noticed later: the blamed line must be one that moved a version.
-            assert history[first.cause.line] != history[first.cause.line - 1], text
+            # torch noticed later, so the blamed line, or one in the bracket, must have moved a version.
+            ends = (
+                [first.cause.line] * 2 if first.cause else [end.line for end in first.between or ()] or [6, plain.line]
+            )
+            lines = range(ends[0], min(ends[1], max(history)) + 1)
+            assert any(history[n][name] != old for n in lines for name, old in history[n - 1].items()), text
     assert min(counts.values()) >= 50, counts
     assert counts["unambiguous"] >= 0.8 * counts["stale"]

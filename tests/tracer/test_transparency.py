@@ -17,12 +17,12 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional
-from torch.testing._internal.common_modules import module_db
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint
 
 import inplace_lens
 from inplace_lens.tracer.recording import operations, storages
+from tests.support.torch_databases import module_db
 
 OPTIMIZERS = [
     cls

@@ -1,6 +1,6 @@
 """Memory growth from step 10,000 to step 100,000 under the tracer, and the blame for a bug in the last step.
 
-python tools/benchmarks/tracing_memory.py    (Linux: it reads /proc)
+python -m tools.benchmarks.tracing_memory    (Linux: it reads /proc)
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """Step time under the tracer and under anomaly mode, as ratios to the untraced step.
 
-python tools/benchmarks/tracing_speed.py [--rounds N] [--thorough] [WORKLOAD...]
+python -m tools.benchmarks.tracing_speed [--rounds N] [--thorough] [WORKLOAD...]
 """
 
 from __future__ import annotations
@@ -14,9 +14,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 import torch
-from workloads import WORKLOADS, Step
 
 import inplace_lens
+from tools.benchmarks.workloads import WORKLOADS, Step
 
 ROUND_SECONDS = 0.25
 # The tracer looks harder at the first passes of each line; a long job runs at the rate after them.

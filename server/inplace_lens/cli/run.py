@@ -5,23 +5,19 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
-import shutil
 import sys
 import tempfile
+from dataclasses import replace
 
+from inplace_lens.cli.programs import add_program_arguments, launch_from
 from inplace_lens.cli.showing import Presenter, add_output_options, check_outputs, save_outputs
-from inplace_lens.findings import Launch, Report, Severity, UserError
+from inplace_lens.findings import Report, Severity, UserError
 from inplace_lens.launching import check_launch, collect_reports, traced_environment
 from inplace_lens.launching.process import end_like, run_in_foreground
 from inplace_lens.tracer.options import Options
 
-USAGE = "inplace-lens run [OPTIONS] (SCRIPT [ARGS] | -m MODULE [ARGS] | -- COMMAND...)"
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = USAGE
-    parser.allow_abbrev = False
-    parser.add_argument("--python", metavar="PATH", help="the interpreter that has the program's packages")
     parser.add_argument("--thorough", action="store_true", help="also catch NumPy and native writes; much slower")
     parser.add_argument(
         "--strict", action="store_true", help="exit with 1 on any finding, even if the program ends well"
@@ -29,12 +25,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_output_options(parser)
     parser.add_argument("--report-dir", metavar="DIR", help="keep each process's report here, for `inplace-lens merge`")
     parser.add_argument("--listen", metavar="[HOST:]PORT", help="let a debugger attach; HOST defaults to 127.0.0.1")
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does")
-    parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    add_program_arguments(parser)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    launch = _launch_from(arguments)
+    launch = replace(launch_from(arguments), thorough=arguments.thorough)
     check_launch(launch)
     check_outputs(arguments)
     with contextlib.ExitStack() as cleanup:
@@ -66,26 +61,3 @@ def _report_folder(shared: str | None, cleanup: contextlib.ExitStack) -> str:
         return os.path.abspath(tempfile.mkdtemp(prefix="run-", dir=shared))
     except OSError as error:
         raise UserError(f"cannot write reports into {shared}: {error.strerror}. Choose another --report-dir.") from None
-
-
-def _launch_from(arguments: argparse.Namespace) -> Launch:
-    python, words = _interpreter(arguments.python), list(arguments.words)
-    cwd, thorough = os.getcwd(), arguments.thorough
-    if arguments.module is not None:
-        if not arguments.module:
-            raise UserError("-m needs the name of a module.")
-        return Launch(python, cwd, module=arguments.module[0], args=(*arguments.module[1:], *words), thorough=thorough)
-    if words in ([], ["--"]):
-        raise UserError(f"there is nothing to run. Usage: {USAGE}")
-    if words[0] != "--":
-        return Launch(python, cwd, program=words[0], args=tuple(words[1:]), thorough=thorough)
-    if arguments.python:
-        raise UserError("--python does not apply to `-- COMMAND`, which picks its own interpreter. Leave it out.")
-    return Launch(python, cwd, command=tuple(words[1:]), thorough=thorough)
-
-
-def _interpreter(chosen: str | None) -> str:
-    if chosen is None:
-        return sys.executable
-    # Not resolved: a virtual environment's python is a link, and works only under its own name.
-    return os.path.abspath(shutil.which(chosen) or chosen) if os.sep in chosen or shutil.which(chosen) else chosen

@@ -132,9 +132,13 @@ def hide_from_dynamo(code: CodeType, with_callees: bool) -> None:
         _eval_frame.skip_code(code)
 
 
-@functools.cache
-def slot_names(node_type: type) -> tuple[str, ...]:
-    """The names under which nodes of this type keep tensors for backward."""
+def slot_names(node: Node) -> tuple[str, ...]:
+    """The names under which this node keeps tensors for backward."""
+    return _slot_names(node.__class__)
+
+
+@functools.lru_cache(maxsize=1024)
+def _slot_names(node_type: type) -> tuple[str, ...]:
     return tuple(name.removeprefix("_raw_saved_") for name in dir(node_type) if name.startswith("_raw_saved_"))
 
 

@@ -47,7 +47,7 @@ def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[
             )
         ]
     if finding.saved is not None and finding.backward is not None:
-        finding = replace(finding, between=(finding.saved, finding.backward))
+        finding = replace(finding, between=(replace(finding.saved, label=""), finding.backward))
     return [finding]
 
 

@@ -124,7 +124,7 @@ def find_live(record: StorageRecord | None) -> tuple[str, Tensor] | None:
     seen: set[int] = set()
     found = []
     for _ in range(8):
-        following = []
+        following: list[tuple[str, Any]] = []
         for name, value in level:
             if isinstance(value, Tensor):
                 if record is not None and record_of(value) is record:

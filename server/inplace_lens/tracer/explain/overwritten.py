@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -103,7 +104,20 @@ def _visible_conflicts(graph: Graph) -> Iterator[Conflict]:
         stamp = graph.stamp(node)
         for saved in saved_in(node, hooked=bool(stamp and stamp[0].hooked), failed=True):
             if mismatch := mismatch_in(saved.refusal):
-                yield Conflict(saved, mismatch, record_of(saved.tensor) if saved.tensor is not None else None, stamp)
+                record = _only_match(mismatch, stamp) if saved.tensor is None else record_of(saved.tensor)
+                yield Conflict(saved, mismatch, record, stamp)
+
+
+def _only_match(mismatch: Mismatch, stamp: Stamp | None) -> StorageRecord | None:
+    """Older releases of torch cannot hand over some stale views. Their storage is known if just one fits."""
+    records = [item for item in gc.get_objects() if type(item) is StorageRecord and item.writes] if stamp else []
+    fitting = [
+        record
+        for record in records
+        if record.writes[-1].after == mismatch.version
+        and any(write.before == mismatch.expected for write in record.writes_after(stamp[0].time if stamp else 0))
+    ]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _hidden_conflicts(graph: Graph, raised: Mismatch) -> Iterator[Conflict]:
@@ -188,8 +202,8 @@ def _bracketed(finding: Finding, conflict: Conflict, subject: Subject, thorough:
         end = locate_write(following[0].call, "it had changed before this write")
     return replace(
         finding,
-        message=f"{subject}, which backward still needs, was overwritten where the tracer could not see it",
-        between=(finding.saved, end) if finding.saved and end else None,
+        message="a tensor that backward still needs was overwritten where the tracer could not see it",
+        between=(replace(finding.saved, label=""), end) if finding.saved and end else None,
         notes=(
             "`set_`, native extensions, sparse tensors and threads older than the tracer all write unseen",
             *([] if thorough else [THOROUGH_ADVICE]),

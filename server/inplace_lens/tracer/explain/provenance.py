@@ -29,7 +29,8 @@ def provenance(
     history = _write_history(saved, record)
     made = record.made or (_stack_of(history[-1]) if history and WRITE_STAMP not in history[-1].metadata else None)
     views = _views(saved, record, history, graph)
-    return made and locate(made, with_stack=False), tuple(locate(stack, with_stack=False) for stack in views)
+    where = locate(made, with_stack=False) if made else None
+    return where, tuple(locate(stack, with_stack=False) for stack in views)
 
 
 def _stack_of(node: Node) -> Stack | None:

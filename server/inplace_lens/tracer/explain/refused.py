@@ -129,7 +129,7 @@ def _where_viewed(tensor: Tensor) -> Stack | None:
 def _noted_view(tensor: Tensor) -> tuple[Stack, int] | None:
     """Where and at which version a view was made that has no node to say so."""
     record = record_of(tensor)
-    return (record.recall("view", tensor) or record.restricted_view) if record else None
+    return record.restricted_view(tensor) if record else None
 
 
 def _base_of_view_written(refusal: Refusal) -> Finding | None:

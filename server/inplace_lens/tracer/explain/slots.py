@@ -50,7 +50,7 @@ def saved_in(node: Node, hooked: bool | None = None, failed: bool = False) -> It
     Older releases of torch do not say which those are; `hooked` tells whether hooks were on when the node was made.
     They also give a stale tensor up only once, which is kept for when backward has `failed`.
     """
-    slots = internals.slot_names(type(node))
+    slots = internals.slot_names(node)
     if slots and not internals.CAN_PEEK and (_was_hooked(node) if hooked is None else hooked):
         return
     for slot in slots:

@@ -93,11 +93,11 @@ def merged_writes(writes: Iterable[LoggedWrite]) -> tuple[Write, ...]:
 
 def _merged(group: list[LoggedWrite]) -> Write:
     first = group[0]
-    versions = (None, None) if first.via else (first.before, max(write.after for write in group))
+    before, after = (None, None) if first.via else (first.before, max(write.after for write in group))
     location = locate_write(first.call, "", with_stack=False)
     # `x[i] += y` is two calls, and one execution of its line.
     count = sum(write.count for write in group if write.call.site is first.call.site)
-    return Write(location, operation_of(first.call), *versions, count)
+    return Write(location, operation_of(first.call), before, after, count)
 
 
 def constructor_of(call: WritingCall) -> Location | None:

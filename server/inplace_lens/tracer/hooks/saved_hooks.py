@@ -12,11 +12,14 @@ from inplace_lens.tracer import internals
 from inplace_lens.tracer.explain.untracked import explain_hooked
 from inplace_lens.tracer.patches import Function
 from inplace_lens.tracer.recording.mode import hide_tracer_frames
+from inplace_lens.tracer.recording.regions import region_of
 from inplace_lens.tracer.recording.stacks import Stack, here
 from inplace_lens.tracer.recording.storages import StorageRecord, record_of
 from inplace_lens.tracer.recording.timeline import Epoch, timeline
 from inplace_lens.tracer.recording.writes import is_parameter
 from inplace_lens.tracer.session import Session
+
+_MOST_RECOMPUTED = 8
 
 
 class Save(NamedTuple):
@@ -63,14 +66,15 @@ def _count_hooks(change: int) -> None:
 
 def _checked_hooks(session: Session, pack: Function, unpack: Function) -> tuple[Function, Function]:
     is_checkpoint = getattr(unpack, "__module__", None) == "torch.utils.checkpoint"
+    recomputes = is_checkpoint and "recomputation" in unpack.__qualname__
 
     def checked_pack(tensor: Tensor) -> Packed:
+        save = session.shielded(_note_save, tensor, recomputes)
         try:
-            value = pack(tensor)
+            return Packed(pack(tensor), save)
         except BaseException as error:
             hide_tracer_frames(error)
             raise
-        return Packed(value, session.shielded(_note_save, tensor, value, is_checkpoint))
 
     def checked_unpack(packed: Packed) -> Any:
         try:
@@ -85,15 +89,15 @@ def _checked_hooks(session: Session, pack: Function, unpack: Function) -> tuple[
     return checked_pack, checked_unpack
 
 
-def _note_save(tensor: Tensor, packed: Any, is_checkpoint: bool) -> Save | None:
+def _note_save(tensor: Tensor, recomputes: bool) -> Save | None:
     record = record_of(tensor)
     if record is None or tensor.is_inference():
         return None
     record.exposed = True
     save = Save(record, internals.version_of(tensor), timeline.current_epoch(), here())
-    if is_checkpoint and isinstance(packed, Tensor) and not is_parameter(tensor):
-        # Recomputation: this very tensor will come out of the outer hook's unpack.
-        record.remember("recomputed", packed, save[1:])
+    if recomputes and not is_parameter(tensor):
+        # This tensor, not the one of the first forward pass, will come out of the outer hook's unpack.
+        record.recomputed = [*record.recomputed[-_MOST_RECOMPUTED:], (region_of(tensor), *save[1:])]
     return save
 
 
@@ -101,9 +105,11 @@ def _check(session: Session, save: Save, tensor: Any, is_checkpoint: bool) -> li
     record = record_of(tensor) if isinstance(tensor, Tensor) else None
     if record is None:
         return []
-    recomputed = record.take("recomputed", tensor) if is_checkpoint else None
-    if recomputed is not None:
-        save = Save(record, *recomputed)
+    recomputed = [entry for entry in record.recomputed if entry[0] == region_of(tensor)] if is_checkpoint else []
+    if recomputed:
+        # Backward takes the saves of one tensor newest first.
+        record.recomputed = [entry for entry in record.recomputed if entry is not recomputed[-1]]
+        save = Save(record, *recomputed[-1][1:])
     elif record is not save.record:
         # The hooks kept a copy.
         return []

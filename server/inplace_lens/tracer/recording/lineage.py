@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from inplace_lens.tracer.internals import version_of
 from inplace_lens.tracer.recording.stacks import Site, Stack, here, site_of
 from inplace_lens.tracer.recording.storages import Alias, StorageRecord, record_of, tensors_in
 from inplace_lens.tracer.recording.timeline import timeline
@@ -67,7 +66,7 @@ class Lineage:
                 continue
             if record in records:
                 if output.requires_grad and not torch.is_grad_enabled() and output is not inputs[0]:
-                    record.remember("view", output, (here(), version_of(output)))
+                    record.note_restricted([output], here())
                 continue
             if stack is None or cuts is None:
                 stack = here()
@@ -118,6 +117,7 @@ class Lineage:
         if record is None:
             return
         counter = record.counter(source)
+        record.holds_parameter |= isinstance(source, Parameter)
         if operation == "data":
             counter = object()
             record.exposed = record.has_data_alias = True

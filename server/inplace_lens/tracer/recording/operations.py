@@ -116,7 +116,7 @@ class Operations:
                 record.escaped = True
         elif effect is Effect.EXPANDS or effect is Effect.SPLITS:
             self._after_computing(name, args, kwargs, result, first)
-            self._note_views(effect, result, made_nodes=next_sequence() != first)
+            _note_views(effect, list(tensors_in((result,))))
 
     def _after_computing(self, name: str, args: Arguments, kwargs: Keywords, result: Any, first: int) -> None:
         outputs = [result] if isinstance(result, Tensor) else list(tensors_in((result,)))
@@ -143,20 +143,6 @@ class Operations:
             if node.metadata.setdefault(STAMP, stamp) is stamp and self.on_node is not None:
                 self.on_node(node, stamp)
         return plain
-
-    def _note_views(self, effect: Effect, result: Any, made_nodes: bool) -> None:
-        if effect is Effect.SPLITS and not made_nodes:
-            return
-        stack = here()
-        for view in tensors_in((result,)):
-            record = record_of(view)
-            if record is not None and effect is Effect.EXPANDS:
-                if 0 in view.stride():
-                    record.expanded = stack
-            elif record is not None:
-                # Once its base is written, such a view refuses to show its node.
-                record.restricted_view = stack, version_of(view)
-                return
 
     def _after_write(
         self, name: str, args: Arguments, kwargs: Keywords, result: Any, first: int, opened: OpenWrite
@@ -206,3 +192,12 @@ def _saveable_operands(name: str, args: Arguments, kwargs: Keywords) -> tuple[Op
             # An operand on the written storage was saved before the write.
             operands.append(Operand(record, version - 1, shape))
     return tuple(operands)
+
+
+def _note_views(effect: Effect, views: list[Tensor]) -> None:
+    if effect is Effect.EXPANDS:
+        for view in views:
+            if is_expanded(view) and (record := record_of(view)):
+                record.expanded = here()
+    elif views and not views[0].is_inference() and (record := record_of(views[0])):
+        record.note_restricted(views, here())

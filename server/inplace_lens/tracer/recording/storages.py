@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from torch import Tensor
@@ -11,7 +11,7 @@ from torch import Tensor
 from inplace_lens.tracer import internals
 from inplace_lens.tracer.recording.regions import Region
 from inplace_lens.tracer.recording.stacks import Site, Stack
-from inplace_lens.tracer.recording.timeline import timeline
+from inplace_lens.tracer.recording.timeline import Epoch, timeline
 
 if TYPE_CHECKING:
     from inplace_lens.tracer.recording.lineage import Cuts
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _ATTRIBUTE = "_inplace_lens_record"
 _SHORT_LOG = 16
 _REMEMBERED_TENSORS = 32
+_NOTED_VIEWS = 8
 
 
 class WritingCall:
@@ -68,14 +69,18 @@ class StorageRecord:
     made: Stack | None = None
     cuts: Cuts = ()
     expanded: Stack | None = None
-    # The latest view that autograd forbids writing through, and the version at that time.
-    restricted_view: tuple[Stack, int] | None = None
+    # Where, and at which version, views that autograd restricts were made; only the last two that differ.
+    restricted_views: tuple[tuple[Stack, int], ...] = ()
     has_data_alias = False
     # A write here may go unnoticed: there is a `.data` alias, or a save behind saved-tensor hooks.
     exposed = False
     # NumPy or native code has been handed the memory.
     escaped = False
     in_eval_batch_norm = False
+    # A parameter lives here, so a write through its detached alias is an update too.
+    holds_parameter = False
+    # The saves of a checkpoint's recomputation that backward has yet to take.
+    recomputed: Sequence[tuple[Region | None, int, Epoch, Stack]] = ()
     _limit = _SHORT_LOG
 
     def __init__(self) -> None:
@@ -93,8 +98,17 @@ class StorageRecord:
     def recall(self, topic: str, tensor: Tensor) -> Any:
         return self._notes.get((topic, internals.address_of(tensor))) if self._notes else None
 
-    def take(self, topic: str, tensor: Tensor) -> Any:
-        return self._notes.pop((topic, internals.address_of(tensor)), None)
+    def note_restricted(self, views: list[Tensor], stack: Stack) -> None:
+        """Once its base is written, such a view refuses to show its node, and some have none."""
+        fact = stack, internals.version_of(views[0])
+        for view in views[:_NOTED_VIEWS]:
+            self.remember("view", view, fact)
+        if self.restricted_views[-1:] != (fact,):
+            self.restricted_views = (*self.restricted_views[-1:], fact)
+
+    def restricted_view(self, tensor: Tensor) -> tuple[Stack, int] | None:
+        only = self.restricted_views[0] if len(self.restricted_views) == 1 else None
+        return self.recall("view", tensor) or only
 
     def alias(self, tensor: Tensor) -> Alias | None:
         if not self._notes:

@@ -79,7 +79,7 @@ def _set_trace(session: Session, lines: _Lines) -> None:
     def stop() -> None:
         if sys.gettrace() == lines.trace:
             sys.settrace(None)
-            threading.settrace(None)  # type: ignore[arg-type]
+            threading.settrace(None)
 
     session.patches.on_undo(stop)
 

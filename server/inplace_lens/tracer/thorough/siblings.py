@@ -29,6 +29,11 @@ def shared_address(tensor: Tensor) -> int | None:
     return storage.data_ptr() if storage.is_shared() else None
 
 
+def _remove_if_owner(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 class Siblings:
     """One file for each line and storage that a process has written; its modification time is the last write's."""
 
@@ -38,8 +43,7 @@ class Siblings:
     def before_fork(self) -> None:
         if self._folder is None:
             self._folder = Path(tempfile.mkdtemp(prefix="inplace-lens-"))
-            owner = os.getpid()
-            atexit.register(lambda: os.getpid() == owner and shutil.rmtree(str(self._folder), ignore_errors=True))
+            atexit.register(_remove_if_owner, self._folder, os.getpid())
 
     def about_to_write(self, opened: OpenWrite) -> None:
         for tensor, _, _ in opened.targets if self._folder else ():

@@ -188,11 +188,11 @@ def _bracketed(watch: Watch, node: Node, graph: Graph, backward: BackwardPass) -
     return Finding(
         Kind.UNTRACKED_WRITE,
         Severity.WARNING,
-        f"{subject}, which backward still needs, changed between these lines, and torch does not notice",
+        "a tensor that backward still needs changed between these lines, and torch does not notice",
         cause=None,
         saved=save,
         backward=used,
-        between=(save, used),
+        between=(replace(save, label=""), replace(used, label="")),
         observed=True,
         via=via,
         tensor=subject.info(saved_name),
