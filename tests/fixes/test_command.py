@@ -1,6 +1,7 @@
 """`inplace-lens fix` as a user runs it."""
 
 import os
+import select
 import subprocess
 import sys
 
@@ -30,7 +31,7 @@ def test_it_prints_a_diff_and_writes_only_with_apply(tmp_path):
     assert (shown.returncode, script.read_bytes()) == (0, SCRIPT.encode())
     assert "-y += 1  # shift\n+y = y + 1  # shift\n" in shown.stdout
     assert "Verdict: proven. Largest gradient difference from the reference: 0." in shown.stdout
-    assert "Trying fix 1 of" in shown.stderr
+    assert "Trying fix 1 of" in shown.stderr and "<string>" not in shown.stdout
 
     applied = fix(tmp_path, "--apply", "--python", sys.executable, "-m", "train", "--size", "3")
     assert (applied.returncode, script.read_bytes()) == (0, SCRIPT.replace("y += 1", "y = y + 1").encode())
@@ -67,3 +68,16 @@ def test_bad_input_gets_one_clear_sentence(tmp_path, arguments, message):
     (tmp_path / "other.py").write_text("{}['lr']\n")
     done = fix(tmp_path, *arguments)
     assert done.returncode == 2 and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_killing_the_command_ends_the_trial(tmp_path):
+    os.mkfifo(tmp_path / "alive")
+    (tmp_path / "train.py").write_text("import time\nalive = open('alive', 'w')\ntime.sleep(600)\n")
+    words = [sys.executable, "-m", "inplace_lens", "fix", "train.py"]
+    # The pipe opens once the trial has opened its end.
+    with (
+        subprocess.Popen(words, cwd=tmp_path, env={**os.environ, "TMPDIR": str(tmp_path)}) as command,
+        (tmp_path / "alive").open() as alive,
+    ):
+        command.kill()
+        assert select.select([alive], [], [], 60)[0] and alive.read() == ""

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import functools
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
@@ -37,6 +38,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     launch = launch_from(arguments)
     check_launch(launch)
+    # A trial has a session of its own, so it must be ended on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     program = Program(functools.cache(read_source))
     with _progress() as progress, open_trials(launch, lambda: False, arguments.time_limit) as trials:
         repair = Repairer(trials, progress, functools.partial(_predict, launch)).repair(program)

@@ -99,7 +99,9 @@ class Judge:
         if lost := lost_gradient(run.numbers, reference.numbers, self._failure):
             return _when_lost(attempt, lost, difference)
         attempt = replace(attempt, fix=replace(fix, guess=self._is_guess(fix, run, difference.mismatch_at)))
-        return _ruled(attempt, Verdict.RUNS, "the error is gone, and the gradients change as intended", difference)
+        return _ruled(
+            attempt, Verdict.RUNS, "the error is gone, and the gradients change as the title says", difference
+        )
 
     def _is_guess(self, fix: Fix, run: Run, first_change: int) -> bool:
         """The numbers can settle a doubt, or raise one."""

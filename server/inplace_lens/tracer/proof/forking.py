@@ -11,6 +11,8 @@ import importlib
 import json
 import os
 import runpy
+import select
+import signal
 import sys
 import threading
 import traceback
@@ -22,6 +24,8 @@ from inplace_lens.findings import Launch
 from inplace_lens.findings.codec import decode
 from inplace_lens.tracer.proof.overlay import install_from_environment, run_script
 from inplace_lens.tracer.startup import start_from_environment
+
+_POLL_SECONDS = 0.01
 
 
 def serve() -> None:
@@ -35,7 +39,16 @@ def serve() -> None:
         if child == 0:
             _become_program(json.loads(line))
         print(child, flush=True)
-        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+        print(_exit_code(child), flush=True)
+
+
+def _exit_code(child: int) -> int:
+    while (ended := os.waitpid(child, os.WNOHANG))[0] == 0:
+        # No request comes during a trial, so input means its end: whoever asked is gone.
+        if select.select([sys.stdin], [], [], _POLL_SECONDS)[0]:
+            os.killpg(child, signal.SIGKILL)
+            os._exit(1)
+    return os.waitstatus_to_exitcode(ended[1])
 
 
 def _become_program(request: dict[str, Any]) -> NoReturn:
@@ -46,6 +59,7 @@ def _become_program(request: dict[str, Any]) -> NoReturn:
             os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT if number else os.O_RDONLY), number)
         launch = decode(Launch, request["launch"], "launch")
         os.chdir(launch.cwd)
+        sys.argv[:] = [launch.program or "-m", *launch.args]
         os.environ.update(request["environment"])
         install_from_environment()
         start_from_environment()
@@ -63,7 +77,6 @@ def _become_program(request: dict[str, Any]) -> NoReturn:
 
 def _run(launch: Launch) -> int:
     try:
-        sys.argv[:] = [launch.program or "-m", *launch.args]
         if launch.program is not None:
             run_script(launch.program)
         else:
