@@ -16,7 +16,7 @@ from tools.dev.shell import ROOT
 
 @pytest.fixture(scope="module")
 def vsix(tmp_path_factory):
-    return build_vsix(this_target(), tmp_path_factory.mktemp("dist"))
+    return build_vsix(this_target(), for_tests_in=tmp_path_factory.mktemp("dist"))
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,7 @@ def test_settings_offer_every_kind_and_are_documented(extension):
 
 
 def test_another_platform_gets_its_own_parser_for_every_python(tmp_path):
-    with zipfile.ZipFile(build_vsix(TARGETS["win32-x64"], tmp_path)) as archive:
+    with zipfile.ZipFile(build_vsix(TARGETS["win32-x64"], for_tests_in=tmp_path)) as archive:
         parsers = {name.rsplit("/", 1)[1] for name in archive.namelist() if "/libcst/native." in name}
         assert 'TargetPlatform="win32-x64"' in archive.read("extension.vsixmanifest").decode()
     assert parsers == {f"native.cp{python.replace('.', '')}-win_amd64.pyd" for python in PYTHONS}

@@ -8,7 +8,7 @@ import sys
 
 from tools.dev import environments
 from tools.dev.package import build_vsix, this_target
-from tools.dev.shell import ROOT, exit_with
+from tools.dev.shell import BUILD, ROOT, exit_with
 
 
 def playwright(project: str, *arguments: str) -> list[str]:
@@ -22,7 +22,7 @@ def editor_variables() -> dict[str, str]:
         "EDITOR_CHROMIUM": str(environments.chromium()),
         "EDITOR_CODE_SERVER": str(environments.code_server()),
         "EDITOR_TORCH_PYTHON": str(environments.torch_only_python()),
-        "EDITOR_VSIX": str(build_vsix(this_target())),
+        "EDITOR_VSIX": str(build_vsix(this_target(), for_tests_in=BUILD)),
     }
 
 

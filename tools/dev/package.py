@@ -17,6 +17,8 @@ from tools.dev.licences import third_party_licences
 from tools.dev.shell import ROOT, SetupError, exit_with, run
 
 EXTENSION = ROOT / "extension"
+# The scan reads every bundled file, and takes most of a build's time.
+SKIP_SCAN = ("--allow-package-all-secrets", "--allow-package-env-file")
 
 
 def this_target() -> Target:
@@ -27,7 +29,9 @@ def this_target() -> Target:
     return TARGETS[name]
 
 
-def build_vsix(target: Target, destination: Path = ROOT / "dist") -> Path:
+def build_vsix(target: Target, for_tests_in: Path | None = None) -> Path:
+    """A VSIX for tests is the same, but stays out of dist/ and skips the scan for leaked secrets."""
+    destination = for_tests_in or ROOT / "dist"
     node_packages()
     version = runpy.run_path(str(ROOT / "server" / "inplace_lens" / "__init__.py"))["__version__"]
     vsix = destination / f"inplace-lens-{version}-{target.name}.vsix"
@@ -36,7 +40,7 @@ def build_vsix(target: Target, destination: Path = ROOT / "dist") -> Path:
         stage = Path(temporary) / "extension"
         _stage(target, version, stage)
         options = ["--no-dependencies", "--allow-missing-repository", "--target", target.name, "--out", str(vsix)]
-        run(node_program("vsce"), "package", *options, cwd=stage)
+        run(node_program("vsce"), "package", *options, *(SKIP_SCAN if for_tests_in else ()), cwd=stage)
     return vsix
 
 

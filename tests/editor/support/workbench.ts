@@ -80,7 +80,7 @@ export class Workbench {
   async codeAction(title: string | RegExp): Promise<Locator> {
     const action = this.page.locator(".action-widget .monaco-list-row.action", { hasText: title }).first();
     await expect(async () => {
-      if (await this.page.locator(".action-widget").isVisible()) await this.page.keyboard.press("Escape");
+      if (await this.page.locator(".action-widget").first().isVisible()) await this.page.keyboard.press("Escape");
       await this.page.keyboard.press("Control+.");
       await expect(action).toBeVisible(ATTEMPT);
     }).toPass({ timeout: PATIENCE_MILLISECONDS });
