@@ -16,7 +16,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("inplace-lens", { log: true });
   const interpreters = new Interpreters(log);
   const server = new Server(interpreters, log);
-  const panel = new StoryPanel();
+  const panel = new StoryPanel(vscode.Uri.joinPath(context.extensionUri, "media", "icon.png"));
   runningServer = server;
 
   const commands: Record<string, (argument?: unknown) => unknown> = {

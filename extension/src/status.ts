@@ -11,7 +11,8 @@ const ACTIONS = [
   { label: "Restart the server", command: "inplaceLens.restart" },
   { label: "Show logs", command: "inplaceLens.showLogs" },
   { label: "Copy debug information", command: "inplaceLens.copyDebugInformation" },
-];
+] as const;
+const MORE = "More actions";
 
 interface Status {
   severity: vscode.LanguageStatusSeverity;
@@ -70,12 +71,12 @@ export async function showActions(server: Server, interpreters: Interpreters): P
   const { problem } = currentStatus(server, interpreters);
   const interpreter = interpreters.forResource(vscode.window.activeTextEditor?.document.uri);
   const placeHolder = interpreter && `From ${interpreter.source}: ${interpreter.path}`;
-  const labels = ACTIONS.map(({ label }) => label);
-  // Only a notification wraps a long text.
-  const chosen = await (problem
-    ? vscode.window.showWarningMessage(problem, ...labels)
-    : vscode.window.showQuickPick(labels, { title: "inplace-lens", placeHolder }));
-  const action = ACTIONS.find(({ label }) => label === chosen);
+  // Only a notification wraps a long text, and it has room for two buttons.
+  const [select] = ACTIONS;
+  const answer = problem ? await vscode.window.showWarningMessage(problem, select.label, MORE) : MORE;
+  if (!answer) return;
+  const action =
+    answer === MORE ? await vscode.window.showQuickPick(ACTIONS, { title: "inplace-lens", placeHolder }) : select;
   if (action) await vscode.commands.executeCommand(action.command);
 }
 

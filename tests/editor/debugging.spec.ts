@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import * as fs from "node:fs";
 import * as path from "node:path";
 import { expect, test } from "./support/fixtures";
 import { REPOSITORY } from "./support/workspace";
@@ -75,6 +76,7 @@ test("the run button follows the write into another file, and hides our librarie
   page,
 }) => {
   workspace.copySample("multi-agent-actor-step");
+  fs.rmSync(workspace.path(".vscode"), { recursive: true });
   workspace.write(".env", "GREETING=from-env-file\n");
   const looksAround = `import os, importlib.util
 visible = [name for name in ("pygls", "libcst", "rich", "attrs") if importlib.util.find_spec(name)]
@@ -88,6 +90,12 @@ open("seen.txt", "w").write(f"{visible} {os.environ['GREETING']}")
   await expect(page.locator(".tab.active")).toContainText("maddpg.py");
   await workbench.expectCursorOn(47);
   expect(workspace.read("seen.txt")).toBe("[] from-env-file");
+  await workbench.stopDebugging();
+
+  // With the imported module now open, F5 must repeat the program, not run the module.
+  fs.rmSync(workspace.path("seen.txt"));
+  await page.keyboard.press("F5");
+  await expect.poll(() => workspace.has("seen.txt")).toBe(true);
   await workbench.stopDebugging();
 });
 

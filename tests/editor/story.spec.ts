@@ -23,7 +23,7 @@ test("a report from another machine opens with its story, whose items open their
   await workbench.run("View: Toggle Primary Side Bar Visibility");
   const item = (line: number) => workbench.webview.locator(`[data-message*='"line": ${line},']`).first();
   await expect(item(50)).toContainText("states[:, :, t] = memory.clone()");
-  await expect(workbench.webview.locator("body")).toContainText("Backward");
+  await expect(workbench.webview.locator("[data-role=node]").first()).toBeVisible();
   await workbench.illustrate("story-panel");
 
   await item(18).click();

@@ -6,20 +6,36 @@ import { problemWith } from "../interpreters/model";
 
 export const DEBUG_TYPE = "inplace-lens";
 
+/** The fields that we read of a run's report. `sources` has a key for each file that a finding names. */
+interface RunReport {
+  launch?: { program?: string | null } | null;
+  sources?: Record<string, string>;
+}
+
 export function launchConfiguration(program = "${file}"): vscode.DebugConfiguration {
   return { name: "Debug with in-place tracing", type: DEBUG_TYPE, request: "launch", program };
 }
 
 /** Completes a launch with the defaults that users know from the Python debugger. The adapter checks the rest. */
 export class ConfigurationProvider implements vscode.DebugConfigurationProvider {
+  private lastFailure: { program: string; files: string[] } | undefined;
+
   constructor(private readonly interpreters: Interpreters) {}
+
+  noteReport({ launch, sources = {} }: RunReport): void {
+    const files = Object.keys(sources).map((file) => vscode.Uri.file(file).fsPath);
+    if (launch?.program && files.length > 0) this.lastFailure = { program: launch.program, files };
+  }
 
   resolveDebugConfiguration(_folder: unknown, configuration: vscode.DebugConfiguration): vscode.DebugConfiguration {
     // F5 without a launch.json sends nothing but, for Ctrl+F5, `noDebug`.
     if (configuration.type || configuration.request) return configuration;
     const document = vscode.window.activeTextEditor?.document;
     if (document?.languageId !== "python") throw new Error("Open the Python file to debug first.");
-    return { ...configuration, ...launchConfiguration(scriptPath(document.uri)) };
+    const file = scriptPath(document.uri);
+    // The jump often ends in an imported module. Running that alone would end cleanly, and look like a cure.
+    const program = this.lastFailure?.files.includes(file) ? this.lastFailure.program : file;
+    return { ...configuration, ...launchConfiguration(program) };
   }
 
   async resolveDebugConfigurationWithSubstitutedVariables(

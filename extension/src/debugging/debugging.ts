@@ -6,11 +6,12 @@ import { ConfigurationProvider, DEBUG_TYPE, launchConfiguration, scriptPath } fr
 import { WidgetRaceRemedy } from "./widget-race";
 
 export function registerDebugging(interpreters: Interpreters, onReport: (report: unknown) => void): vscode.Disposable {
+  const provider = new ConfigurationProvider(interpreters);
   const offer = { provideDebugConfigurations: () => [launchConfiguration()] };
   const { Initial, Dynamic } = vscode.DebugConfigurationProviderTriggerKind;
   const focusTopFrame = () => void vscode.commands.executeCommand("workbench.action.debug.callStackTop");
   return vscode.Disposable.from(
-    vscode.debug.registerDebugConfigurationProvider(DEBUG_TYPE, new ConfigurationProvider(interpreters)),
+    vscode.debug.registerDebugConfigurationProvider(DEBUG_TYPE, provider),
     vscode.debug.registerDebugConfigurationProvider(DEBUG_TYPE, offer, Initial),
     vscode.debug.registerDebugConfigurationProvider(DEBUG_TYPE, offer, Dynamic),
     vscode.debug.registerDebugAdapterDescriptorFactory(DEBUG_TYPE, {
@@ -25,7 +26,9 @@ export function registerDebugging(interpreters: Interpreters, onReport: (report:
       createDebugAdapterTracker: () => new WidgetRaceRemedy(focusTopFrame),
     }),
     vscode.debug.onDidReceiveDebugSessionCustomEvent(({ session, event, body }) => {
-      if (session.type === DEBUG_TYPE && event === "inplaceLens/report") onReport(body);
+      if (session.type !== DEBUG_TYPE || event !== "inplaceLens/report") return;
+      provider.noteReport(body);
+      onReport(body);
     }),
   );
 }

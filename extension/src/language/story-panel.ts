@@ -20,6 +20,8 @@ interface OpenMessage {
 export class StoryPanel implements vscode.Disposable {
   private panel: vscode.WebviewPanel | undefined;
 
+  constructor(private readonly icon: vscode.Uri) {}
+
   show({ html, title }: Page): void {
     this.panel ??= this.create();
     this.panel.title = title;
@@ -35,6 +37,7 @@ export class StoryPanel implements vscode.Disposable {
   private create(): vscode.WebviewPanel {
     const options = { enableScripts: true, enableFindWidget: true, localResourceRoots: [] };
     const panel = vscode.window.createWebviewPanel("inplaceLens.story", "", vscode.ViewColumn.Beside, options);
+    panel.iconPath = this.icon;
     panel.onDidDispose(() => {
       this.panel = undefined;
     });
