@@ -14,7 +14,7 @@ OPERATORS = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 BIT_OPERATORS = ("and", "or", "xor", "lshift", "rshift")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 FILLERS = ("zero_", "normal_", "uniform_", "bernoulli_", "exponential_", "random_", "cauchy_", "log_normal_")
-DISTRIBUTIONS = {
+DISTRIBUTIONS: dict[str, list[tuple[str, ...]]] = {
     "Bernoulli": [("probs",), ("logits",)],
     "Beta": [("concentration1", "concentration0")],
     "Categorical": [("probs",), ("logits",)],

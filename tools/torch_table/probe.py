@@ -119,7 +119,7 @@ def _differentiable(tensor: torch.Tensor) -> bool:
 def _share_memory(first: torch.Tensor, second: torch.Tensor) -> bool:
     if first.layout != torch.strided or second.layout != torch.strided:
         return False
-    return first.untyped_storage()._cdata == second.untyped_storage()._cdata
+    return bool(first.untyped_storage()._cdata == second.untyped_storage()._cdata)
 
 
 def _results(output: Any) -> dict[str, torch.Tensor]:
@@ -159,7 +159,7 @@ def _plain_facts(call: _Call) -> set[str]:
         if shapes and tensor.ndim == len(shapes[0]):
             facts.add(f"rank {result}")
         with contextlib.suppress(RuntimeError):
-            if shapes and tensor.shape == torch.broadcast_shapes(*shapes):
+            if shapes and tensor.shape == torch.broadcast_shapes(*shapes):  # type: ignore[no-untyped-call]
                 facts.add(f"pointwise {result}")
     return facts
 

@@ -74,7 +74,7 @@ def signature(name: str) -> tuple[dict[str, int], dict[str, Any]]:
     if name.startswith("distributions."):
         return {}, {}
     target = resolve(name)
-    parameters = python_parameters(target.forward)[1:] if inspect.isclass(target) else python_parameters(target)
+    parameters = python_parameters(target.forward)[1:] if hasattr(target, "forward") else python_parameters(target)
     rows = [
         (place, each.name, each.kind is each.KEYWORD_ONLY, None if each.default is each.empty else each.default)
         for place, each in enumerate(parameters)

@@ -41,7 +41,7 @@ class Analyzer:
 
     def _analyze(self, path: str, cancelled: Callable[[], bool] | None) -> Analysis:
         unit = self._workspace.entry(path)
-        if not is_program(unit) and not USES_TORCH.search(unit.source.text):
+        if not is_program(unit.source) and not USES_TORCH.search(unit.source.text):
             return Analysis((), frozenset())
         exploration = Exploration(unit, self._workspace, cancelled)
         exploration.as_program()

@@ -13,7 +13,7 @@ from dataclasses import replace
 from inplace_lens.analysis.exploration import Exploration
 from inplace_lens.analysis.interpreter.functions import Definition
 from inplace_lens.analysis.parsing import Unit
-from inplace_lens.analysis.workspace import Workspace, is_package, is_program
+from inplace_lens.analysis.workspace import Workspace, is_package
 from inplace_lens.findings import Finding, Kind, Severity
 
 _MOST_FOLDERS, _MOST_PROGRAMS = 4, 12
@@ -68,5 +68,5 @@ def _programs_near(unit: Unit, workspace: Workspace) -> list[Unit]:
         likely = [name for name in names if any(word in name for word in _LIKELY_PROGRAMS)]
         paths += [os.path.join(folder, name) for name in (likely if is_package(folder) else names)]
     paths.sort(key=lambda path: not any(word in os.path.basename(path) for word in _LIKELY_PROGRAMS))
-    units = (workspace.imported(path) for path in paths[:_MOST_PROGRAMS] if path != unit.path)
-    return [each for each in units if each is not None and is_program(each)]
+    units = (workspace.program(path) for path in paths[:_MOST_PROGRAMS] if path != unit.path)
+    return list(filter(None, units))

@@ -36,7 +36,7 @@ class Exploration:
     def __init__(self, unit: Unit, workspace: Workspace, cancelled: Callable[[], bool] | None) -> None:
         self.unit = unit
         self.run = start_run(unit, workspace, Budget(cancelled), TorchWorld)
-        self.run.is_program = is_program(unit)
+        self.run.is_program = is_program(unit.source)
         assert isinstance(self.run.world, TorchWorld)
         self.world = self.run.world
         self.module = self.run.frame
@@ -107,6 +107,7 @@ class Exploration:
             callee, skip = self._method(entry, entry.owner)
         if callee is None:
             return
+        run.foreign_steps = _FOREIGN_STEPS[entry.role]
         world.tape.mode = Mode(known=entry.role is not Role.HELPER)
         world.imagined_confidence = Confidence.WARNING if entry.role is Role.FORWARD else Confidence.HINT
         backwards, start = world.tape.backwards, run.heap.mark()

@@ -14,7 +14,6 @@ DEEPEST_NESTING = 1000
 _SHORT_FUNCTION = 6
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 _UNINDENTED_LINE = re.compile(r"^[^\s#]", re.MULTILINE)
-_MAIN_GUARD = re.compile(r"""^if\s+__name__\s*==\s*["']__main__""", re.MULTILINE)
 
 
 class Unit:
@@ -74,10 +73,6 @@ class Unit:
             )
         return known
 
-    @cached_property
-    def has_main_guard(self) -> bool:
-        return "__main__" in self.source.text and _MAIN_GUARD.search(self.source.text) is not None
-
 
 def _parse(source: Source) -> ast.Module:
     too_deep = SourceError(f"{source.path} is nested more than {DEEPEST_NESTING} levels deep, so it was not analysed.")
@@ -120,7 +115,7 @@ def _too_deep(tree: ast.Module, lines: list[str]) -> bool:
         if depth > DEEPEST_NESTING:
             return True
         for statement in block:
-            if blocks := _blocks_of(type(statement)):
+            if blocks := _blocks_of(statement.__class__):
                 for name in blocks:
                     pending.append((getattr(statement, name), depth + 1))
             elif has_long_line or (statement.end_lineno or 0) - statement.lineno > 20:
@@ -131,7 +126,7 @@ def _too_deep(tree: ast.Module, lines: list[str]) -> bool:
 
 
 @cache
-def _blocks_of(kind: type[ast.AST]) -> tuple[str, ...]:
+def _blocks_of(kind: Any) -> tuple[str, ...]:
     return tuple(name for name in kind._fields if name in _BLOCKS)
 
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections import OrderedDict
 from collections.abc import Sequence
 
 from inplace_lens.analysis.parsing import Unit
-from inplace_lens.sources import Loader, SourceError
+from inplace_lens.sources import Loader, Source, SourceError
 
 # A shrunk tree takes about fifteen times the memory of its text.
 CACHED_CHARACTERS = 4_000_000
 _REMEMBERED_FAILURES = 20_000
+_MAIN_GUARD = re.compile(r"""^if\s+__name__\s*==\s*["']__main__""", re.MULTILINE)
 # What these do is in the table, even when their own source is what is being checked.
 _MODELLED_PACKAGES = ("torch", "numpy")
 
@@ -52,6 +54,13 @@ class Workspace:
                 self.forget(next(iter(self._units)))
         return unit
 
+    def program(self, path: str) -> Unit | None:
+        """As `imported`, but a file that is no program is not even parsed."""
+        try:
+            return self.imported(path) if is_program(self._load(path)) else None
+        except SourceError:
+            return None
+
     def forget(self, path: str) -> None:
         self._unusable.discard(path)
         if unit := self._units.pop(path, None):
@@ -81,5 +90,8 @@ def is_outside_workspace(top_level_name: str) -> bool:
     return top_level_name in _MODELLED_PACKAGES or top_level_name in sys.stdlib_module_names
 
 
-def is_program(unit: Unit) -> bool:
-    return unit.has_main_guard or not unit.path.endswith(".py") or not is_package(os.path.dirname(unit.path))
+def is_program(source: Source) -> bool:
+    """Whether the file can be run, and is not just a module of a package."""
+    if not source.path.endswith(".py") or not is_package(os.path.dirname(source.path)):
+        return True
+    return "__main__" in source.text and _MAIN_GUARD.search(source.text) is not None

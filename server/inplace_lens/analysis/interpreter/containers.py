@@ -187,7 +187,7 @@ class Dictionary(Value, Holder):
             pairs, complete = list(source.fields.items()), not source.open
         else:
             rows = collect(run, source)
-            pairs = [row.items for row in rows.items if type(row) is Sequence and len(row.items) == 2]  # type: ignore[misc]
+            pairs = [row.items for row in rows.items if type(row) is Sequence and len(row.items) == 2]
             complete = not rows.open and len(pairs) == len(rows.items)
             if len(pairs) < len(rows.items):
                 pairs = [(key, Unknown()) for key in self.fields]

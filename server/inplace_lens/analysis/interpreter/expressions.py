@@ -41,7 +41,7 @@ def operand(run: Run, node: Any) -> Any:
     return value
 
 
-def _unknown(run: Run, node: ast.expr) -> Any:
+def _unknown(run: Run, node: Any, /) -> Any:
     return Unknown()
 
 
@@ -104,7 +104,8 @@ def _super(run: Run) -> Any:
 
 
 def _elements(run: Run, nodes: list[ast.expr]) -> tuple[list[Any], bool]:
-    items, open = [], False
+    items: list[Any] = []
+    open = False
     for node in nodes:
         if type(node) is ast.Starred:
             spread = collect(run, evaluate(run, node.value))
@@ -159,7 +160,8 @@ def _compare(run: Run, node: ast.Compare) -> Any:
 
 
 def _boolean(run: Run, node: ast.BoolOp) -> Any:
-    stops_at, undecided = isinstance(node.op, ast.Or), []
+    stops_at = isinstance(node.op, ast.Or)
+    undecided: list[tuple[Any, int]] = []
     for part in node.values:
         value = evaluate(run, part)
         outcome = run.test(value)

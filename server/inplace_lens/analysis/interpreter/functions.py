@@ -18,8 +18,9 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 DEEPEST_CALL = 40
 DEEPEST_RECURSION = 4
-# Another file's function that is longer than this is followed only from a program, not from a library entry point.
-LONGEST_FOREIGN_FUNCTION = 60
+# From library code, another file's function is followed if it is short, or of middling length and about tensors.
+_SHORT_FOREIGN_FUNCTION, _LONGEST_FOREIGN_FUNCTION = 15, 60
+_TOUCHES_TENSORS = re.compile(r"nn\.\w+\(|torch\.\w+\(|F\.\w+\(|[-+*/]=|[a-z]_\(|\] =|def forward")
 _STEPS_WORTH_REPEATING = 40
 _LONGEST_PLAIN_DECORATOR = 25
 _DECORATOR_OF_NOTE = re.compile(r"grad|inference|cache|context|property|autocast")
@@ -103,8 +104,12 @@ class Function(Routine):
             return False
         if self.unit is run.unit:
             return run.as_script or self.active < 2
+        if run.foreign_steps <= 0 or not run.summarising:
+            return run.foreign_steps > 0
         size = (self.node.end_lineno or 0) - self.node.lineno
-        return run.foreign_steps > 0 and (run.as_script or size <= LONGEST_FOREIGN_FUNCTION)
+        if size <= _SHORT_FOREIGN_FUNCTION:
+            return True
+        return size <= _LONGEST_FOREIGN_FUNCTION and _TOUCHES_TENSORS.search(self.unit.text_of(self.node)) is not None
 
     def _execute(self, run: Run, scope: Scope, consumer: Callable[[Any], None] | None) -> Any:
         outer, node, guard, start = run.frame, run.node, run.guard, run.budget.used

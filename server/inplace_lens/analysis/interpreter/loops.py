@@ -41,7 +41,7 @@ class _Rounds:
         """Rounds were skipped: what the last one changed is no longer known exactly."""
         heap = self.run.heap
         for holder, key, before in heap.changes_since(self.last_start) if self.last_start else ():
-            now = holder.fields.get(key)
+            now: Any = holder.fields.get(key)
             if isinstance(holder, Sequence):
                 if key == "items" and len(before) != len(holder.items):
                     heap.put(holder, "open", True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from inplace_lens.analysis import rules
 from inplace_lens.analysis.interpreter.containers import Sequence, collect
-from inplace_lens.analysis.interpreter.heap import ALWAYS
+from inplace_lens.analysis.interpreter.heap import ALWAYS, Guard
 from inplace_lens.analysis.interpreter.values import Call, Unknown, Value
 from inplace_lens.analysis.pytorch.graph import Backward, Confidence, Flow, Grad, Node
 from inplace_lens.analysis.pytorch.tensor import Tensor, as_tensor, flow_of, leaves_of, unknown_with
@@ -85,7 +85,9 @@ def _run(world: TorchWorld, outputs: Any, retain: Any, create: Any, inputs: Any)
 
 def _reach(world: TorchWorld, event: Backward, floor: int) -> None:
     reached, visits = event.reached, 0
-    pending = [(root.graph, ALWAYS, None) for root in event.roots if root.graph and root.level > Grad.UNLIKELY]
+    pending: list[tuple[Node, Guard, Node | None]] = [
+        (root.graph, ALWAYS, None) for root in event.roots if root.graph and root.level > Grad.UNLIKELY
+    ]
     while pending:
         node, guard, child = pending.pop()
         if node.time <= floor and node.leaf is None:

@@ -122,6 +122,7 @@ class Module(Instance):
 
     def _list(self, run: Run, name: str, call: Call) -> Sequence:
         kind = name.removeprefix("named_")
+        pairs: list[tuple[str, Any]]
         if kind in ("parameters", "buffers"):
             pairs = list(self.tensors(kind == "buffers", call.kwargs.get("recurse") is not False).items())
         else:

@@ -31,7 +31,8 @@ def method(*names: str) -> Callable[[Method], Method]:
 
 def view_of(tensor: Tensor, shape: Shape | None, layout: Layout, rows: Rows | None) -> Tensor:
     tape = tensor.world.tape
-    view = tape.use(tensor).alias()
+    tape.use(tensor)
+    view = tensor.alias()
     view.base, view.shape, view.layout, view.rows = tensor.owner, shape, layout, rows
     view.expansion, view.restriction = None, tensor.restriction
     site = tape.run.site()

@@ -40,7 +40,7 @@ class Conflict(NamedTuple):
             "saved": saved_location(save),
             "backward": None if self.backward.imagined else locate(self.backward.site),
             "operation": write.operation,
-            "retained": locate_if(retainer and retainer.site, "the graph outlives this backward"),
+            "retained": locate_if(retainer.site if retainer else None, "the graph outlives this backward"),
             "notes": (*notes, hint_note(save.doubt or write.doubt), unseen),
             **tensor_story(write.tensor, write.spelled, save),
         }

@@ -73,7 +73,8 @@ def _innocence(world: TorchWorld, cut: Cut) -> tuple[bool, ...]:
 
 
 def _leads_to_optimized(world: TorchWorld, source: Node | None) -> bool:
-    pending, seen = [source] if source else [], set()
+    pending = [source] if source else []
+    seen: set[Node] = set()
     while pending and len(seen) < _MOST_NODES_SEARCHED:
         node = pending.pop()
         if node.leaf in world.optimized:
