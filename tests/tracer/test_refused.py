@@ -54,6 +54,17 @@ def test_write_to_the_base_of_a_forbidden_view_is_blamed_not_the_later_use(tmp_p
     expect(tmp_path, "view-write", program)
 
 
+def test_write_to_the_base_of_a_forbidden_view_that_was_saved(tmp_path):
+    program = """
+        x = torch.ones(2, 2, requires_grad=True) * 1
+        first, second = x.chunk(2)  # origin
+        loss = first.sin().sum()  # saved
+        x.add_(1)  # cause
+        loss.backward()  # backward
+    """
+    expect(tmp_path, "view-write", program)
+
+
 def test_an_inplace_module_after_a_backward_hook_names_its_constructor(tmp_path):
     program = """
         net = nn.Sequential(nn.Linear(2, 2), nn.ReLU(inplace=True))  # origin

@@ -9,9 +9,10 @@ from inplace_lens.tracer.explain.cut import NO_GRAPH, explain_cut
 from inplace_lens.tracer.explain.freed import explain_freed
 from inplace_lens.tracer.explain.graph import Graph
 from inplace_lens.tracer.explain.locations import locate
+from inplace_lens.tracer.explain.overlapping import SELF_OVERLAP, explain_masked_writes
 from inplace_lens.tracer.explain.overwritten import explain_overwritten
-from inplace_lens.tracer.explain.refused import SELF_OVERLAP, explain_expanded_writes
 from inplace_lens.tracer.explain.slots import FREED, STALE
+from inplace_lens.tracer.explain.views import BASE_WRITTEN, explain_saved_views
 from inplace_lens.tracer.internals import is_being_compiled
 from inplace_lens.tracer.recording.lineage import Lineage
 from inplace_lens.tracer.recording.passes import BackwardPass, Passes
@@ -28,8 +29,10 @@ def explain_backward_error(
         findings = explain_freed(graph, backward, passes)
     elif NO_GRAPH in message:
         findings = explain_cut(graph, backward, lineage)
+    elif BASE_WRITTEN in message:
+        findings = explain_saved_views(message, graph, backward)
     elif SELF_OVERLAP in message:
-        findings = explain_expanded_writes(graph, backward)
+        findings = explain_masked_writes(graph, backward)
     return [
         replace(finding, observed=True, iteration=backward.iteration, error=None if index else message)
         for index, finding in enumerate(findings)

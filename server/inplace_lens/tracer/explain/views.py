@@ -1,0 +1,108 @@
+"""`view-write`: a write to a view that autograd forbids, or to the base of one that is still in use."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+
+from inplace_lens.findings import Finding, Kind, Severity
+from inplace_lens.tracer import internals
+from inplace_lens.tracer.explain.graph import Graph
+from inplace_lens.tracer.explain.locations import locate
+from inplace_lens.tracer.explain.naming import node_name
+from inplace_lens.tracer.explain.refusal import Refusal
+from inplace_lens.tracer.explain.slots import saved_in
+from inplace_lens.tracer.explain.story import constructor_of
+from inplace_lens.tracer.recording.passes import BackwardPass
+from inplace_lens.tracer.recording.stacks import Stack, site_of
+from inplace_lens.tracer.recording.stamps import STAMP
+from inplace_lens.tracer.recording.storages import WritingCall, record_of
+
+BASE_WRITTEN = "base or another view of its base has been modified"
+_SPLITTING_NODES = ("Split", "SplitWithSizes", "Unbind")
+
+
+def _view_reason(message: str) -> str:
+    if "multiple views" in message:
+        return "one of several views that a single call returned"
+    if "custom Function" in message:
+        hooked = "BackwardHook" in message
+        return "a view that a module's backward hook returned" if hooked else "a view that a custom Function returned"
+    return "a view that was made under " + ("`inference_mode`" if "inference mode" in message else "`no_grad`")
+
+
+def explain_view_write(refusal: Refusal) -> Finding:
+    tensor = refusal.pick(lambda tensor: internals.base_of(tensor) is not None)
+    reason = _view_reason(refusal.message)
+    finding = refusal.write_finding(
+        Kind.VIEW_WRITE,
+        f"this writes to {reason}, which autograd forbids",
+        tensor,
+        "{} is such a view",
+        "autograd cannot rewrite the history of this view: compute a new tensor, or `clone()` the view first",
+    )
+    stack = _where_viewed(tensor) if tensor is not None else None
+    view = locate(stack, f"this gives {reason}") if stack else None
+    same_line = view is None or (finding.cause is not None and view.place == finding.cause.place)
+    origin = (constructor_of(refusal.call) if same_line else None) or view
+    return replace(finding, origin=origin, views=(view,) if view else ())
+
+
+def _where_viewed(tensor: Tensor) -> Stack | None:
+    try:
+        node: Any = tensor.grad_fn
+    except RuntimeError:
+        node = None
+    while node is not None:
+        if node_name(node) in _SPLITTING_NODES or hasattr(node, "saved_tensors"):
+            stamp = node.metadata.get(STAMP)
+            return stamp[2] if stamp else None
+        node = node.next_functions[0][0] if node.next_functions else None
+    noted = _noted_view(tensor)
+    return noted[0] if noted else None
+
+
+def _noted_view(tensor: Tensor) -> tuple[Stack, int] | None:
+    """Where and at which version a view was made that has no node to say so."""
+    record = record_of(tensor)
+    return record.restricted_view(tensor) if record else None
+
+
+def explain_used_view(refusal: Refusal) -> Finding | None:
+    """torch notices only when the view is next used; the write came earlier."""
+    for tensor in refusal.inputs:
+        try:
+            tensor.grad_fn  # noqa: B018
+        except RuntimeError:
+            return _explain_base_write(refusal, tensor)
+    return None
+
+
+def explain_saved_views(message: str, graph: Graph, backward: BackwardPass) -> list[Finding]:
+    """Backward raises the same when such a view was saved: torch fails while wording its usual error."""
+    call = WritingCall("backward", backward.stack, site_of(backward.stack), occurrence=0)
+    for node in sorted(graph.executed, key=internals.sequence_of, reverse=True):
+        stamp = graph.stamp(node)
+        for saved in saved_in(node, hooked=bool(stamp and stamp[0].hooked)):
+            for tensor in internals.peek_slot(node, saved.slot, saved.refusal) if BASE_WRITTEN in saved.refusal else ():
+                finding = _explain_base_write(Refusal(message, call, [], []), tensor)
+                return [replace(finding, saved=locate(stamp[2], "this keeps the view for backward") if stamp else None)]
+    return [_explain_base_write(Refusal(message, call, [], []), None)]
+
+
+def _explain_base_write(refusal: Refusal, tensor: Tensor | None) -> Finding:
+    record = record_of(tensor) if tensor is not None else None
+    stack, viewed_at = (_noted_view(tensor) if tensor is not None else None) or (None, None)
+    message = f"this writes to the base of {_view_reason(refusal.message)}, and that view is used afterwards"
+    used = locate(refusal.call.stack, "the view is used again")
+    view = locate(stack, f"this gives {_view_reason(refusal.message)}") if stack else None
+    writes = [w for w in record.writes if w.before == viewed_at and w.before != w.after] if record else []
+    if not writes:
+        message = f"the base of {_view_reason(refusal.message)} was written before this use of the view"
+        between = (view, used) if view else None
+        return Finding(Kind.VIEW_WRITE, Severity.ERROR, message, None, origin=view, backward=used, between=between)
+    earlier = replace(refusal, call=writes[0].call)
+    finding = earlier.write_finding(Kind.VIEW_WRITE, message, None, "{} shares its memory with the view")
+    return replace(finding, origin=view, backward=used, views=(view,) if view else ())
