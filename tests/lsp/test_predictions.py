@@ -45,6 +45,11 @@ async def test_inline_labels_mark_the_three_lines_unless_turned_off(editor):
     assert (types.WORKSPACE_INLAY_HINT_REFRESH, None) in editor.client.requests
 
 
+async def test_a_line_with_two_parts_gets_one_label(editor):
+    buffer = await editor.open("main.py", SCRIPT.replace("exp()\nscores.mul_", "exp().mul_"))
+    assert (await editor.labels(buffer))["scores = weight.exp().mul_(2)"] == "← saved and written here"
+
+
 async def test_a_burst_of_typing_is_not_analysed_key_by_key(editor):
     buffer = await editor.open("main.py", SCRIPT)
     editor.client.publications.clear()

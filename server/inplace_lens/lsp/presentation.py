@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lsprotocol import types
 
@@ -74,18 +75,22 @@ class Presenter:
         link = f"[About {finding.kind.value}]({_page_uri(finding)})"
         return "\n\n".join([f"**{evidence}**", "\n".join(steps), *notes, link])
 
-    def labels(self, finding: Finding, uri: str, visible: types.Range) -> Iterator[types.InlayHint]:
-        here = self._documents.find(uri)
-        for point in labelled_points(finding):
-            place = point.location
-            if point.role not in _LABELLED_ROLES or (place.path, place.cell) != here:
-                continue
-            source = try_load(self._documents.load, place.path)
-            if source is not None and visible.start.line < place.line <= visible.end.line + 1:
+    def labels(self, findings: Iterable[Finding], uri: str, visible: types.Range) -> Iterator[types.InlayHint]:
+        """One for each line, though it may play several parts, and in several findings."""
+        path, cell = self._documents.find(uri)
+        lines: dict[int, list[Point]] = {}
+        for point in itertools.chain.from_iterable(map(labelled_points, findings)):
+            if point.role in _LABELLED_ROLES and point.location.place[:2] == (path, cell):
+                lines.setdefault(point.location.line, []).append(point)
+        source = try_load(self._documents.load, path)
+        for line, points in lines.items():
+            if source is not None and visible.start.line < line <= visible.end.line + 1:
+                parts = dict.fromkeys(point.title.removesuffix(" here") for point in points)
+                details = dict.fromkeys(_escape(point.text) for point in points)
                 yield types.InlayHint(
-                    position=line_end_of(source, place.cell, place.line),
-                    label=f"\N{LEFTWARDS ARROW} {point.title}{'' if point.title.endswith('here') else ' here'}",
-                    tooltip=types.MarkupContent(types.MarkupKind.Markdown, _escape(point.text)),
+                    position=line_end_of(source, cell, line),
+                    label=f"\N{LEFTWARDS ARROW} {' and '.join(parts)} here",
+                    tooltip=types.MarkupContent(types.MarkupKind.Markdown, "\n\n".join(details)),
                     padding_left=True,
                 )
 

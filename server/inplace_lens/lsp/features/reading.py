@@ -25,10 +25,5 @@ class Reading:
         uri = params.text_document.uri
         if not self._session.settings.of(self._session.documents.find(uri)[0]).inline_labels:
             return []
-        # Several findings often share one backward, and one label there is enough.
-        labels: dict[tuple[int, object], types.InlayHint] = {}
-        for shown in self._session.shown():
-            if shown.finding.severity is not Severity.HINT:
-                for label in self._presenter.labels(shown.finding, uri, params.range):
-                    labels.setdefault((label.position.line, label.label), label)
-        return list(labels.values())
+        findings = [shown.finding for shown in self._session.shown() if shown.finding.severity is not Severity.HINT]
+        return list(self._presenter.labels(findings, uri, params.range))
