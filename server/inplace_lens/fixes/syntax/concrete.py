@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import libcst
 
+from inplace_lens.fixes.syntax.editing import Unfixable
+
 
 def without_argument(call_text: str, position: int) -> str:
     """The call without one argument and its comma. Comments between the arguments stay."""
@@ -21,7 +23,7 @@ def without_argument(call_text: str, position: int) -> str:
             return _code(call.with_changes(args=arguments))
     elif "#" not in _code(removed):
         return _code(call.with_changes(args=arguments))
-    raise ValueError("a comment belongs to this argument")
+    raise Unfixable  # a comment belongs to this argument
 
 
 def with_argument(call_text: str, argument_text: str) -> str:
@@ -39,7 +41,7 @@ def with_argument(call_text: str, argument_text: str) -> str:
 def reindented(lines: str, old: str, new: str) -> str:
     """Whole statements moved from the indentation `old` to `new`. The inside of a string stays as it is."""
     header = "if True:\n" if old else ""
-    module = libcst.parse_module(f"{header}{lines}\n")
+    module = _parse(f"{header}{lines}\n")
     first = module.body[0]
     if isinstance(first, libcst.If) and old:
         body = list(libcst.ensure_type(first.body, libcst.IndentedBlock).body)
@@ -51,9 +53,17 @@ def reindented(lines: str, old: str, new: str) -> str:
     return text.partition("\n")[2] if new else text
 
 
+def _parse(text: str) -> libcst.Module:
+    try:
+        return libcst.parse_module(text)
+    except libcst.ParserSyntaxError:  # syntax newer than libcst
+        raise Unfixable from None
+
+
 def _parse_call(text: str) -> libcst.Call:
     # The parentheses allow a call whose receiver spans several lines.
-    call = libcst.parse_expression(f"({text})")
+    line = libcst.ensure_type(_parse(f"({text})").body[0], libcst.SimpleStatementLine)
+    call = libcst.ensure_type(line.body[0], libcst.Expr).value
     return libcst.ensure_type(call, libcst.Call).with_changes(lpar=(), rpar=())
 
 

@@ -83,10 +83,7 @@ def remove_argument(document: Document, call: ast.Call, argument: ast.expr | ast
 
     arguments: list[Placed] = [*call.args, *call.keywords]
     position = sorted(arguments, key=document.start).index(argument)
-    try:
-        return replace(document, call, concrete.without_argument(_plain(document, document.text(call)), position))
-    except ValueError:
-        raise Unfixable from None
+    return replace(document, call, concrete.without_argument(_plain(document, document.text(call)), position))
 
 
 def switch_off(document: Document, call: ast.Call, flag: ast.keyword) -> Change:
