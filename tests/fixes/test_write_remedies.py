@@ -227,3 +227,16 @@ def test_a_dodge_on_a_buffer_becomes_no_grad_with_a_cloned_read():
 
 def test_nothing_is_offered_when_one_library_call_both_saves_and_writes():
     assert names_offered("y = zoo.gate(x)  # cause saved\n", operation="mul_") == []
+
+
+@pytest.mark.parametrize(
+    ("before", "later", "safe"),
+    [
+        ("nn.Sigmoid()", "", True),
+        ("nn.Flatten()", "", False),
+        ("nn.Sigmoid()", "body[0].register_forward_hook(f)", False),
+    ],
+)
+def test_the_flag_in_a_sequential_is_safe_after_a_layer_that_makes_a_new_tensor(before, later, safe):
+    text = f"body = nn.Sequential({before}, nn.Dropout(inplace=True))  # origin\n{later}\ny = body(x)  # cause saved\n"
+    assert named(fixes_for(program(text), operation="dropout"), "inplace-false").safe is safe

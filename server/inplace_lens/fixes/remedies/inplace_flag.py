@@ -11,6 +11,7 @@ from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.expressions import assigns, brief, is_path, reads
+from inplace_lens.fixes.syntax.sharing import follows_computing_layer
 from inplace_lens.fixes.syntax.variables import defined_value, is_used_after
 from inplace_lens.fixes.syntax.writes import Form, WriteSite, inplace_flag
 
@@ -24,13 +25,16 @@ def propose(scene: Scene) -> Iterator[Draft]:
         if flag is None:
             continue
         changes = [editing.replace(document, flag, "False")]
-        safe, caveat = False, "Code that reads the input afterwards now sees its old value."
+        safe, caveat = (
+            follows_computing_layer(document, call),
+            "Code that reads the input afterwards now sees its old value.",
+        )
         if write is not None and isinstance(write.statement, ast.Expr) and write.statement.value is write.node:
             if risk_of_rebinding(scene, write, write.target) is None:
                 return
             changes.append(editing.prefix(write.document, write.statement, f"{write.document.text(write.target)} = "))
         elif write is not None:
-            safe = _is_input_dropped(scene, write) and _is_only_user(write, document, call)
+            safe = safe or (_is_input_dropped(scene, write) and _is_only_user(write, document, call))
         title = f"Set `inplace=False` in {brief(call.func)} on {document.line_name(call)}"
         yield Draft("inplace-false", title, changes, Fit.BEST, safe, caveat)
         return

@@ -117,6 +117,16 @@ def is_only_read(document: Document, use: ast.expr) -> bool:
     return computes(document, parent) or called_name(parent) == "len"
 
 
+def follows_computing_layer(document: Document, layer: ast.Call) -> bool:
+    """In an `nn.Sequential`, this layer's input is new and goes nowhere else."""
+    container = document.parent(layer)
+    if not isinstance(container, ast.Call) or document.qualified(container.func) != "torch.nn.Sequential":
+        return False
+    return layer in container.args[1:] and _builds_computing_layer(
+        document, container.args[container.args.index(layer) - 1]
+    )
+
+
 def mixes_precision(document: Document) -> bool:
     """Then `x + y` can have a wider dtype than the `x` that `x += y` keeps."""
     return _MIXED_PRECISION.search(document.source.text) is not None
@@ -157,9 +167,11 @@ def _is_own_variable(document: Document, use: ast.expr) -> bool:
 def _is_computing_layer(document: Document, layer: ast.expr) -> bool:
     home = document.enclosing(layer, ast.ClassDef) if isinstance(layer, ast.Attribute) else document.tree
     built = [getattr(statement, "value", None) for statement in assignments(document, home or document.tree, layer)]
-    return bool(built) and all(
-        isinstance(value, ast.Call)
-        and _COMPUTING_LAYERS.fullmatch(document.qualified(value.func))
-        and inplace_flag(value) is None
-        for value in built
-    )
+    return bool(built) and all(_builds_computing_layer(document, value) for value in built)
+
+
+def _builds_computing_layer(document: Document, value: ast.expr | None) -> bool:
+    # A hook can keep a layer's input or output.
+    if not isinstance(value, ast.Call) or "_hook(" in document.source.text:
+        return False
+    return _COMPUTING_LAYERS.fullmatch(document.qualified(value.func)) is not None and inplace_flag(value) is None
