@@ -2,7 +2,8 @@
 
     python -m tools.benchmarks.corpus [PACKAGE_OR_FOLDER ...]     (default: the installed torch and transformers)
 
-It fails on a crash, and on more than one error or warning per 100,000 lines.
+It fails on a crash, and on more than one false error or warning per 100,000 lines. A finding counts as false unless
+corpus_proofs.py makes torch raise for it.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from pathlib import Path
 from inplace_lens.analysis import Analyzer, merge_findings
 from inplace_lens.findings import Finding, Severity
 from inplace_lens.sources import SourceError
+from tools.benchmarks.corpus_proofs import is_proven
 
 LINES_PER_ALARM = 100_000
 
@@ -50,15 +52,14 @@ def survey(root: Path) -> bool:
         except Exception:
             crashes += 1
             print(f"crash on {path}\n{traceback.format_exc(limit=-3)}")
-    alarms = merge_findings(found)
+    seconds, alarms, false = time.process_time() - start, merge_findings(found), 0
     for finding in alarms:
-        print(describe(finding, root))
-    seconds = time.process_time() - start
-    print(
-        f"{root.name}: {lines} lines, {crashes} crashes, {len(alarms)} errors and warnings, {seconds:.1f} s of CPU",
-        flush=True,
-    )
-    return not crashes and len(alarms) * LINES_PER_ALARM <= lines
+        proven = finding.cause is not None and is_proven(finding.cause.path, finding.cause.source or "")
+        false += not proven
+        print("proven" if proven else "NOT PROVEN", describe(finding, root))
+    counts = f"{crashes} crashes, {len(alarms)} errors and warnings, {false} of them not proven"
+    print(f"{root.name}: {lines} lines, {counts}, {seconds:.1f} s of CPU", flush=True)
+    return not crashes and false * LINES_PER_ALARM <= lines
 
 
 def main() -> int:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
+import symtable
+import sys
 import warnings
 from functools import cache, cached_property
 from typing import Any
@@ -95,6 +98,10 @@ def _parse_code(code: str) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
+            if sys.version_info < (3, 11) and len(code) > 10 * DEEPEST_NESTING:
+                # There `ast.parse` crashes the process on a very deep tree, where this raises RecursionError.
+                with contextlib.suppress(SyntaxError):
+                    symtable.symtable(code, "<source>", "exec")
             return ast.parse(code)
     except IndentationError as error:
         if _UNINDENTED_LINE.search(code):

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from inplace_lens.analysis.interpreter.classes import Class, Descriptor, FieldFactory, Instance
-from inplace_lens.analysis.interpreter.containers import Dictionary, Range, Sequence, Stream, collect
+from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, Stream, collect
 from inplace_lens.analysis.interpreter.functions import Routine
 from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.imports import External
 from inplace_lens.analysis.interpreter.operators import binary, negation
+from inplace_lens.analysis.interpreter.ranges import Range
 from inplace_lens.analysis.interpreter.run import Run
 from inplace_lens.analysis.interpreter.values import (
     CONSTANTS,

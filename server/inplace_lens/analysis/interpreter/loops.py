@@ -5,13 +5,12 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from inplace_lens.analysis.interpreter.containers import ROUND_STEPS, Dictionary, Range, Sequence
+from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence
 from inplace_lens.analysis.interpreter.expressions import assign, evaluate
 from inplace_lens.analysis.interpreter.heap import Mark
+from inplace_lens.analysis.interpreter.ranges import MOST_ROUNDS, ROUND_STEPS, Range
 from inplace_lens.analysis.interpreter.run import Loop, Run
 from inplace_lens.analysis.interpreter.values import NUMBERS, Unknown, each_of
-
-_MOST_WHILE_ROUNDS = 8
 
 
 class _Rounds:
@@ -47,7 +46,8 @@ class _Rounds:
                     heap.put(holder, "open", True)
             elif type(now) in (int, float) and isinstance(before, NUMBERS) and before != now:
                 widened = Unknown(kind=type(now))
-                widened.at_least = now if now > before else None
+                if now > before:
+                    widened.at_least = now
                 heap.put(holder, key, widened)
             elif isinstance(holder, Dictionary) and not isinstance(before, (Unknown, type(now))):
                 holder.open = True
@@ -83,7 +83,7 @@ def execute_for(run: Run, statement: ast.For | ast.AsyncFor) -> bool:
 
 def execute_while(run: Run, statement: ast.While) -> bool:
     rounds, start = _Rounds(run, statement), run.budget.used
-    for done in range(_MOST_WHILE_ROUNDS):
+    for done in range(MOST_ROUNDS):
         outcome = run.test(evaluate(run, statement.test))
         if outcome is False:
             return rounds.finish(complete=True)

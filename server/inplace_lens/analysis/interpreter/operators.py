@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -107,9 +108,11 @@ def compare(run: Run, op: ast.cmpop, left: Any, right: Any) -> Any:
 
 
 def _compare_unknown(left: Unknown, word: str, right: Any) -> Any:
-    bound = left.at_least
-    if bound is not None and isinstance(right, NUMBERS) and (right < bound or (word == "lt" and right == bound)):
-        return False
+    if isinstance(right, NUMBERS) and abs(right) != math.inf:
+        if right < left.at_least or (word == "lt" and right == left.at_least):
+            return False
+        if right > left.at_most or (word == "le" and right == left.at_most):
+            return word != "eq"
     # Of an unknown that may be a tensor, the answer may be a mask.
     return left.ask((word, right), bool if left.kind or not isinstance(right, NUMBERS) else None)
 

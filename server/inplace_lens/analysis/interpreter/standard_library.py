@@ -7,11 +7,12 @@ from typing import Any
 
 from inplace_lens.analysis.interpreter.builtins import FUNCTIONS, Implementation, implements, make_dictionary
 from inplace_lens.analysis.interpreter.classes import Instance
-from inplace_lens.analysis.interpreter.containers import Dictionary, Range, Sequence, Stream, collect, hashable
+from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, Stream, collect, hashable
 from inplace_lens.analysis.interpreter.functions import GeneratedContext, Partial, Wrapped
 from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.imports import External
 from inplace_lens.analysis.interpreter.operators import WORDS, binary
+from inplace_lens.analysis.interpreter.ranges import Range
 from inplace_lens.analysis.interpreter.run import Run
 from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, Value, Visit, call_value, each_of
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -99,8 +100,9 @@ class Unknown(Value):
     kind: type | None = None
     # The number of the condition "this is true", once it has been tested.
     literal = 0
-    # For a number: a value that it cannot be below.
-    at_least: float | None = None
+    # For a number: its bounds.
+    at_least: float = -math.inf
+    at_most: float = math.inf
     is_size = False
     # What the world knows: the tensor that this is if it is one, and how it came about.
     tensor: Any = None

@@ -10,6 +10,7 @@ A fact is a verb and slots. A slot is an argument's position ("0"), a keyword-on
     sibling R    R is one of several views, so autograd forbids writing it
     expanded A   the write refuses an expanded A             overlap A   it refuses an A that overlaps the target
     float R, int R, bool R, integral R, rank R, pointwise R  the type and shape of R
+    strided R                                                R is not contiguous
     returns (TT), fields a,b                                 the result: Tensor, None, or Unknown
     parameter A, buffer A                                    what a module owns
 """
@@ -69,6 +70,7 @@ class Behaviour:
         self.refuses_expanded = bool(likely("expanded"))
         self.refuses_overlap = likely("overlap")
         self.types = {result: verb for verb in ("float", "int", "bool") for result in likely(verb)}
+        self.strided = graded("strided")
         self.integral = bool(likely("integral"))
         self.keeps_rank = likely("rank")
         self.pointwise = likely("pointwise")

@@ -9,9 +9,10 @@ from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.values import Call, Site, Unknown
 from inplace_lens.analysis.knowledge import Behaviour, Entry, Grade
 from inplace_lens.analysis.pytorch.graph import Confidence, Flow, Grad, Node, Save, confidence_in, merged_cuts
+from inplace_lens.analysis.pytorch.pieces import Pieces
 from inplace_lens.analysis.pytorch.shapes import describe_result
 from inplace_lens.analysis.pytorch.tensor import Layout, Tensor, as_tensor, as_value, flow_of, sure_tensor
-from inplace_lens.analysis.pytorch.views import Pieces, view_of
+from inplace_lens.analysis.pytorch.views import view_of
 
 if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.world import TorchWorld

@@ -9,14 +9,13 @@ from inplace_lens.analysis.interpreter.containers import Sequence
 from inplace_lens.analysis.interpreter.imports import External
 from inplace_lens.analysis.interpreter.values import Unknown
 from inplace_lens.analysis.knowledge import Behaviour
-from inplace_lens.analysis.pytorch.tensor import Layout, Shape, Tensor
+from inplace_lens.analysis.pytorch.tensor import DENSE, Layout, Shape, Tensor
 
 DTYPES = {
     "float": "float32", "double": "float64", "half": "float16", "long": "int64", "int": "int32", "short": "int16",
     "byte": "uint8", "char": "int8", "bool": "bool", "bfloat16": "bfloat16",
 }  # fmt: skip
 DTYPES |= {name: name for name in DTYPES.values()}
-_DENSE = (Layout.CONTIGUOUS, Layout.ASSUMED)
 
 
 def dtype_named(value: Any) -> str | None:
@@ -48,10 +47,12 @@ def describe_result(
     first = inputs[0]
     result.device = next((each.device for each in inputs if each.device is not None), None)
     result.dtype = dtype_named(slots["dtype"]) if "dtype" in slots else _dtype(name, behaviour, inputs, slots)
+    if name in behaviour.strided:
+        result.layout = Layout.UNSURE
     if name in behaviour.pointwise:
         result.shape = first.shape if len(inputs) == 1 else broadcast([each.shape for each in inputs])
         # The result follows its operands' order of dimensions in memory, or does not, depending on the kernel.
-        if any(each.layout not in (*_DENSE, Layout.SLICED) for each in inputs):
+        if any(each.layout not in (*DENSE, Layout.SLICED) for each in inputs):
             result.layout = Layout.UNSURE
         elif first.layout is Layout.ASSUMED:
             result.layout = Layout.ASSUMED

@@ -31,6 +31,9 @@ class Layout(Enum):
     UNSURE = "unsure"
 
 
+DENSE = (Layout.CONTIGUOUS, Layout.ASSUMED)
+
+
 class Tensor(Value, Holder):
     # A view follows the graph of its base, and has no `grad` or `node` of its own.
     base: Tensor | None = None

@@ -7,17 +7,15 @@ from typing import Any
 
 from inplace_lens.analysis.interpreter.containers import Sequence
 from inplace_lens.analysis.interpreter.imports import External
-from inplace_lens.analysis.interpreter.run import Run
-from inplace_lens.analysis.interpreter.values import Call, Unknown, Value, Visit
+from inplace_lens.analysis.interpreter.values import Call, Unknown, Value
 from inplace_lens.analysis.pytorch.graph import Expansion, Flow, Grad
 from inplace_lens.analysis.pytorch.shapes import DTYPES, dtype_named, shape_from, unknown_sizes
-from inplace_lens.analysis.pytorch.tensor import ALL_ROWS, Layout, Rows, Shape, Tensor, flow_of, sure_tensor
+from inplace_lens.analysis.pytorch.tensor import ALL_ROWS, DENSE, Layout, Rows, Shape, Tensor, flow_of, sure_tensor
 
 Method = Callable[[Tensor, Call], Any]
 METHODS: dict[str, Method] = {}
 
 _MOST_VIEWS_TOLD = 4
-_DENSE = (Layout.CONTIGUOUS, Layout.ASSUMED)
 _MAY_COPY = "this is a view only if the tensor is contiguous"
 
 
@@ -72,11 +70,11 @@ def _target_shape(call: Call) -> Shape | None:
 def _view(tensor: Tensor, call: Call) -> Any:
     if isinstance(call.get(0), External):
         return Unknown()
-    return _same_elements(tensor, _target_shape(call), tensor.layout if tensor.layout in _DENSE else Layout.UNSURE)
+    return _same_elements(tensor, _target_shape(call), tensor.layout if tensor.layout in DENSE else Layout.UNSURE)
 
 
 def _reshaped(tensor: Tensor, shape: Shape | None) -> Tensor:
-    if tensor.layout in _DENSE:
+    if tensor.layout in DENSE:
         return _same_elements(tensor, shape, tensor.layout)
     unsure = tensor.layout in (Layout.SLICED, Layout.UNSURE) and not tensor.expansion
     result = _doubtful(tensor, _MAY_COPY) if unsure else copy_of(tensor)
@@ -125,7 +123,7 @@ def _unsqueeze(tensor: Tensor, call: Call) -> Any:
 
 @method("squeeze")
 def _squeeze(tensor: Tensor, call: Call) -> Any:
-    return _same_elements(tensor, None, tensor.layout if tensor.layout in _DENSE else Layout.UNSURE)
+    return _same_elements(tensor, None, tensor.layout if tensor.layout in DENSE else Layout.UNSURE)
 
 
 @method("t", "T", "mT", "H", "mH", "adjoint")
@@ -154,7 +152,7 @@ def _permute(tensor: Tensor, call: Call) -> Any:
 
 
 def _permuted(tensor: Tensor) -> Layout:
-    return Layout.PERMUTED if tensor.layout in _DENSE else Layout.UNSURE
+    return Layout.PERMUTED if tensor.layout in DENSE else Layout.UNSURE
 
 
 @method("expand", "expand_as", "broadcast_to")
@@ -260,42 +258,3 @@ for _name in ("cpu", "cuda"):
     METHODS[_name] = lambda tensor, call, name=_name: converted(tensor, None, name, name)  # type: ignore[misc]
 for _name in ("float", "double", "half", "bfloat16", "long", "int", "short", "byte", "char", "bool"):
     METHODS[_name] = lambda tensor, call, name=_name: converted(tensor, DTYPES[name], None, name)  # type: ignore[misc]
-
-
-class Pieces(Value):
-    """What `chunk`, `split` and `unbind` return, and what a `for` over a tensor goes through."""
-
-    def __init__(self, tensor: Tensor, maker: str, amount: Any = None, call: Call | None = None) -> None:
-        dimension = (amount or 0) if maker in ("unbind", "for") else call.get(2, "dim", 0) if call else 0
-        shape = tensor.shape
-        if shape and isinstance(dimension, int) and -len(shape) <= dimension < len(shape):
-            dimension %= len(shape)
-            shape = (*shape[:dimension], *(() if maker in ("unbind", "for") else (None,)), *shape[dimension + 1 :])
-        else:
-            shape = None
-        layout = tensor.layout if dimension == 0 and tensor.layout in _DENSE else Layout.SLICED
-        self._model = view_of(tensor, shape, layout, None)
-        if self._model.restriction is None and tensor.world.tape.mode.recording:
-            self._model.restrict("siblings", self._model.views[-1], maker)
-        self._pieces: dict[Any, Tensor] = {}
-
-    def item(self, run: Run, index: Any) -> Any:
-        if isinstance(index, slice):
-            return self
-        key = index if isinstance(index, int) else object()
-        if key not in self._pieces:
-            piece = self._pieces[key] = self._model.alias()
-            piece.base, piece.restriction = self._model.base, self._model.restriction
-        return self._pieces[key]
-
-    def each(self, run: Run, visit: Visit) -> bool:
-        if visit(self.item(run, 0)):
-            visit(self.item(run, 1))
-        return False
-
-    def truth(self, run: Run) -> Any:
-        return Unknown(kind=bool)
-
-    @property
-    def flow(self) -> Flow:
-        return flow_of(self._model)

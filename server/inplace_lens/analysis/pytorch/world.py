@@ -21,9 +21,9 @@ from inplace_lens.analysis.pytorch.layers import is_module_class, make_module
 from inplace_lens.analysis.pytorch.modules import Module
 from inplace_lens.analysis.pytorch.operations import Operation
 from inplace_lens.analysis.pytorch.optimizers import Optimizer, is_optimizer_class
+from inplace_lens.analysis.pytorch.pieces import Pieces
 from inplace_lens.analysis.pytorch.tape import Mode, Tape
 from inplace_lens.analysis.pytorch.tensor import Tensor, flow_of, sure_tensor, unknown_with
-from inplace_lens.analysis.pytorch.views import Pieces
 from inplace_lens.analysis.rules.reporting import Reporter
 
 _CONSTANTS = {"typing.TYPE_CHECKING": False, "math.inf": float("inf"), "math.pi": 3.141592653589793}
@@ -108,8 +108,8 @@ class TorchWorld:
         if getattr(left, "traits", None) or getattr(right, "traits", None):
             flows = flow_of(left), flow_of(right)
             result.traits = Flow(max(flow.grad for flow in flows), None, merged_cuts(flow.cuts for flow in flows))
-        if word == "add" and isinstance(left, Unknown) and left.at_least is not None and type(right) is int:
-            result.at_least = left.at_least + right
+        if word == "add" and isinstance(left, Unknown) and type(right) is int and abs(right) < 2**32:
+            result.at_least, result.at_most = left.at_least + right, left.at_most + right
         return result
 
     def operate_unary(self, word: str, operand: Any) -> Any:

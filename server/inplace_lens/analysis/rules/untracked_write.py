@@ -36,7 +36,8 @@ def check_conflict(world: TorchWorld, conflict: Conflict) -> bool:
         return False
     save, write = conflict.save, conflict.write
     # `tensor.data = other` shows only through the very tensor: its views, and a saved result, keep the old memory.
-    unseen = write.rebinds and not (save.itself and save.tensor is write.tensor and not save.is_result)
+    moved = any(each.rebinds and each.time <= write.time for each in save.storage.writes[save.first_write :])
+    unseen = moved and not (save.itself and save.tensor is write.tensor and not save.is_result)
     overlap = rows_overlap(save.tensor, write.tensor)
     if unseen or save.unread or overlap is False:
         return True
