@@ -53,6 +53,8 @@ def test_the_right_one_of_two_backward_lines_is_blamed_late_in_a_loop(tmp_path, 
     [
         "out.detach()",
         "out.data",
+        "torch.autograd.Variable(out)",
+        "torch.autograd.Variable(out.data)",
         "torch.tensor(out.sum().item())",
         "torch.tensor(float(out.sum()))",
         "torch.Tensor(out.tolist())",
@@ -112,6 +114,53 @@ def test_gradients_switched_off(tmp_path, switch):
         with torch.no_grad():
             target = teacher(x)
         F.mse_loss(out, target).backward()
+    """
+    expect(tmp_path, "graph-cut", program)
+
+
+def test_plain_numbers_are_followed_from_one_method_to_another(tmp_path):
+    program = """
+        class Agent:
+            scores, log = [], []
+            def act(self, out):
+                self.scores.append(out.sum().item())  # cause
+                self.log.append(out.mean().item())
+            def learn(self):
+                scores = torch.tensor(self.scores)
+                scores.sum().backward()
+        Agent().act(nn.Linear(2, 2)(torch.ones(2)))
+        Agent().learn()
+    """
+    expect(tmp_path, "graph-cut", program)
+
+
+def test_of_two_cuts_the_left_operand_is_blamed_and_the_other_is_named(tmp_path):
+    program = """
+        model = nn.Linear(2, 2)
+        log_prob = model(torch.ones(2)).detach()  # cause
+        with torch.no_grad():
+            advantage = model(torch.ones(2))
+        (log_prob * advantage).sum().backward()
+    """
+    assert "program0.py:4" in expect(tmp_path, "graph-cut", program).notes[0]
+
+
+def test_a_global_switch_is_blamed_rather_than_a_block_that_has_ended(tmp_path):
+    program = """
+        torch.set_grad_enabled(False)  # cause
+        with torch.no_grad(): pass
+        with torch.enable_grad(): pass
+        out = nn.Linear(2, 2)(torch.ones(2))
+        torch.set_grad_enabled(True)
+        out.sum().backward()
+    """
+    expect(tmp_path, "graph-cut", program)
+
+
+def test_a_parameter_that_was_born_frozen(tmp_path):
+    program = """
+        w = nn.Parameter(torch.ones(2), requires_grad=False)  # cause
+        (w * 2).sum().backward()
     """
     expect(tmp_path, "graph-cut", program)
 

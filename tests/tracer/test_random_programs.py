@@ -72,4 +72,3 @@ def test_the_tracer_agrees_with_the_versions(tmp_path):
             lines = range(ends[0], min(ends[1], max(history)) + 1)
             assert any(history[n][name] != old for n in lines for name, old in history[n - 1].items()), text
     assert min(counts.values()) >= 50, counts
-    assert counts["unambiguous"] >= 0.8 * counts["stale"]

@@ -20,14 +20,35 @@ def test_a_write_through_data(tmp_path, write):
     assert (finding.severity.value, finding.via) == ("warning", "data")
 
 
-def test_assigning_data(tmp_path):
-    program = """
+@pytest.mark.parametrize("write", ["w.data = w.data - 0.5", "nn.utils.vector_to_parameters(torch.zeros(3), [w])"])
+def test_assigning_data(tmp_path, write):
+    program = f"""
         w = nn.Parameter(torch.ones(3))
         loss = (w * w).sum()  # saved
-        w.data = w.data - 0.5  # cause
+        {write}  # cause
         loss.backward()
     """
     expect(tmp_path, "untracked-write", program)
+
+
+def test_a_tensor_kept_as_an_attribute_of_ctx(tmp_path):
+    program = """
+        class Square(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x, unused):
+                ctx.x, ctx.unused = x, unused
+                return x * x
+            @staticmethod
+            def backward(ctx, grad):
+                return 2 * grad * ctx.x, None
+        h, unused = torch.ones(2, requires_grad=True) * 1, torch.ones(2)
+        y = Square.apply(h, unused)  # saved
+        unused.add_(1)
+        h.add_(1)  # cause
+        y.sum().backward()
+    """
+    assert expect(tmp_path, "untracked-write", program).via == "ctx"
+    assert len(run_text(tmp_path, program).findings) == 1
 
 
 def test_a_saved_data_alias_written_through_the_original(tmp_path):

@@ -129,10 +129,10 @@ class Finding:
     observed: bool = False
     # What the cause does. Writes: torch's name ("add_", "__setitem__", "relu", "div" for `out=`), "optimizer.step",
     # "load_state_dict", "backward". Cuts: "detach", "data", "item", "numpy", "tensor", "no_grad", "inference_mode",
-    # "frozen", "volatile", or the operation without a derivative ("argmax").
+    # "frozen", "Variable", "volatile", or the operation without a derivative ("argmax").
     operation: str | None = None
     # How an untracked write got past torch: "data", "fused", "collective", "hooks", "checkpoint", "batch_norm",
-    # "fsdp", "numpy", "process" or "native".
+    # "fsdp", "ctx", "numpy", "process" or "native".
     via: str | None = None
     tensor: TensorInfo | None = None
     # The `backward(retain_graph=True)` that hid the problem.

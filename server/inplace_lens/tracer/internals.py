@@ -150,6 +150,11 @@ def unpack_slot(node: Node, slot: str) -> Any:
         return node.saved_tensors if is_custom else getattr(node, f"_saved_{slot}")
 
 
+def function_of(node: Node) -> type | None:
+    """The custom Function that made this node, if one did."""
+    return getattr(node, "_forward_cls", None)
+
+
 def saved_value(node: Node, name: str) -> Any:
     """A saved argument that is no tensor, such as `training`."""
     return getattr(node, f"_saved_{name}", None)

@@ -11,7 +11,7 @@ from torch import Tensor
 from inplace_lens.findings import Finding, Kind, Location, Severity
 from inplace_lens.tracer.explain.flow import flows_to
 from inplace_lens.tracer.explain.graph import Graph
-from inplace_lens.tracer.explain.locations import locate
+from inplace_lens.tracer.explain.locations import blamed_call, locate
 from inplace_lens.tracer.explain.syntax import spot_of
 from inplace_lens.tracer.recording.lineage import Cut, Lineage, Weight, cuts_of
 from inplace_lens.tracer.recording.passes import BackwardPass
@@ -23,6 +23,7 @@ _GRAD_SWITCHES = ("no_grad", "inference_mode", "set_grad_enabled")
 _LABELS = {
     "detach": "`detach` returns a tensor without the graph",
     "data": "`.data` returns a tensor without the graph",
+    "Variable": "`Variable(...)` returns a tensor without the graph",
     "item": "plain Python numbers have no graph",
     "numpy": "NumPy arrays have no graph",
     "tensor": "this copies the values into a new tensor and drops their graph",
@@ -51,7 +52,7 @@ def explain_cut(graph: Graph, backward: BackwardPass, lineage: Lineage) -> list[
     if not cuts:
         return [finding]
     all_frozen = _has_frozen_optimizer(lineage)
-    cuts.sort(key=lambda cut: (all_frozen and cut.operation == "frozen", cut.weight, cut.time), reverse=True)
+    cuts.sort(key=lambda cut: (all_frozen and cut.operation == "frozen", cut.weight), reverse=True)
     cut, cause = cuts[0], _locate_cut(cuts[0])
     others = {_locate_cut(other).place: None for other in cuts if other.weight is Weight.DELIBERATE}
     notes = [_ADVICE[cut.operation]] if cut.operation in _ADVICE else []
@@ -59,11 +60,13 @@ def explain_cut(graph: Graph, backward: BackwardPass, lineage: Lineage) -> list[
         notes.append(f"the value that the loss needs is computed at {_place(computed.place)}")
         finding = replace(finding, made=computed)
     notes += [
-        f"another part of the loss has no graph from {_place(place)} on" for place in others if place != cause.place
+        f"another part of the loss loses its graph at {_place(place)}; the mistake is whichever part was meant to learn"
+        for place in others
+        if place != cause.place
     ]
     message = "the loss loses its graph here, so backward has nothing to follow"
-    if cut.weight is Weight.FROZEN_SOMEWHERE:
-        message = "no parameter that this line uses requires grad, so the loss has no graph"
+    if cut.operation == "frozen":
+        message = "no parameter that the loss depends on requires grad, so it has no graph"
     return [replace(finding, message=message, cause=cause, operation=cut.operation, notes=tuple(notes))]
 
 
@@ -82,6 +85,9 @@ def _locate_cut(cut: Cut) -> Location:
     label = _LABELS.get(cut.operation, f"`{cut.operation.strip('_')}` has no derivative")
     if cut.weight is Weight.FROZEN_SOMEWHERE:
         label = "these parameters have `requires_grad=False`"
+        spot = spot_of(blamed_call(cut.switch)) if cut.switch else None
+        if spot and cut.switch and "requires_grad=False" in ast.unparse(spot.statement):
+            return spot.locate(spot.statement, cut.switch, "the parameter is created without a gradient")
     if cut.operation in ("no_grad", "inference_mode"):
         return locate_grad_switch(cut.stack, label) or locate(cut.switch or cut.stack, label)
     return locate(cut.stack, label)

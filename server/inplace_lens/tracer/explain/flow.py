@@ -23,12 +23,12 @@ def flows_to(source: Stack, sink: Stack) -> bool:
         spot = spot_of(call)
         if spot is None:
             return False
-        reached, names = _spread(spot)
-        attributes = {name for name in names if "." in name}
+        reached, names = _spread(spot.scope, {spot.statement})
+        attributes = {name.rpartition(".")[2] for name in names if "." in name}
         for other in sinks:
             if other.scope is spot.scope and other.statement in reached:
                 return other.statement is not spot.statement or other is sinks[0]
-            if attributes & variables_read(other.statement):
+            if other.scope is not spot.scope and other.statement in _reached_from(attributes, other):
                 return True
         returns = any(isinstance(statement, ast.Return) for statement in reached)
         if not returns and not call[0].co_name.startswith("<"):
@@ -36,11 +36,24 @@ def flows_to(source: Stack, sink: Stack) -> bool:
     return False
 
 
-def _spread(spot: Spot) -> tuple[set[ast.stmt], set[str]]:
+def _reached_from(attributes: set[str], sink: Spot) -> set[ast.stmt]:
+    """Another method may pick the value up from the object that it was stored on."""
+    readers = {
+        statement
+        for statement in _simple_statements(sink.scope)
+        if any(isinstance(node, ast.Attribute) and node.attr in attributes for node in ast.walk(statement))
+    }
+    return _spread(sink.scope, readers)[0]
+
+
+def _simple_statements(scope: ast.AST) -> list[ast.stmt]:
+    return [statement for statement in statements_in(scope) if not hasattr(statement, "body")]
+
+
+def _spread(scope: ast.AST, sources: set[ast.stmt]) -> tuple[set[ast.stmt], set[str]]:
     """The statements of this function that the value reaches, in any order, and the variables that hold it."""
-    reached: set[ast.stmt] = {spot.statement}
-    names = _receivers(spot.statement)
-    simple = [statement for statement in statements_in(spot.scope) if not hasattr(statement, "body")]
+    reached, simple = set(sources), _simple_statements(scope)
+    names = {name for statement in sources for name in _receivers(statement)}
     while more := [s for s in simple if s not in reached and names & variables_read(getattr(s, "value", None) or s)]:
         reached.update(more)
         names.update(name for statement in more for name in _receivers(statement))

@@ -36,7 +36,9 @@ def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[
         finding = replace(finding, saved=locate(stamp[2], f"{saver} kept tensors for a single backward"))
     origin = carrying_line(graph, node, suspects[0].time) if suspects else None
     if origin is not None:
-        advice = "`retain_graph=True` would only hide this: detach the carried value, or compute it anew each time"
+        advice = (
+            "detach the carried value or compute it anew; `retain_graph=True` would send gradients into the old graph"
+        )
         finding = replace(finding, origin=origin, notes=(_WHY, advice))
     finding = replace(finding, graph_path=graph.steps_to(node))
     if len(suspects) == 1:

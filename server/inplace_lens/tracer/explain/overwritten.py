@@ -205,7 +205,7 @@ def _bracketed(finding: Finding, conflict: Conflict, subject: Subject, thorough:
         message="a tensor that backward still needs was overwritten where the tracer could not see it",
         between=(replace(finding.saved, label=""), end) if finding.saved and end else None,
         notes=(
-            "`set_`, native extensions, sparse tensors and threads older than the tracer all write unseen",
+            "the tracer does not see native extensions, `set_`, sparse tensors, or threads older than itself",
             *([] if thorough else [THOROUGH_ADVICE]),
         ),
     )
@@ -216,8 +216,6 @@ def _as_stale_graph(
 ) -> Finding:
     node = conflict.saved.node
     carrier = carrying_line(graph, node, culprit.call.time)
-    if carrier is not None and finding.saved is not None and carrier.place == finding.saved.place:
-        carrier = carrier if "iteration" in carrier.label else None
     retainer = retaining_pass(node, backward, carrier is not None)
     notes = list(finding.notes)
     if retainer is not None and carrier is not None:

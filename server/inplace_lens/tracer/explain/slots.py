@@ -10,12 +10,14 @@ from torch import Tensor
 
 from inplace_lens.tracer import internals
 from inplace_lens.tracer.internals import Node
+from inplace_lens.tracer.recording.files import is_user_file
 from inplace_lens.tracer.recording.stamps import STAMP
 from inplace_lens.tracer.recording.storages import tensors_in
 from inplace_lens.tracer.recording.timeline import timeline
 
 STALE = "modified by an inplace operation"
 FREED = "backward through the graph a second time"
+CONTEXT_SLOT = "ctx"
 _VERSIONS = re.compile(r"is at version (\d+); expected version (\d+)")
 _SHAPE = re.compile(r"\[[\w.]+ \[([\d, ]*)\]\]")
 
@@ -63,6 +65,15 @@ def saved_in(node: Node, hooked: bool | None = None, failed: bool = False) -> It
                 if failed or internals.CAN_PEEK
                 else Saved(node, slot, None, str(error))
             )
+
+
+def kept_on_context(node: Node) -> Iterator[Saved]:
+    """The tensors that a custom Function of the user's keeps as attributes of `ctx` and names in its backward."""
+    code = getattr(getattr(internals.function_of(node), "backward", None), "__code__", None)
+    if code is not None and is_user_file[code.co_filename]:
+        for name, value in vars(node).items():
+            if name in code.co_names and isinstance(value, Tensor):
+                yield Saved(node, CONTEXT_SLOT, value)
 
 
 def _was_hooked(node: Node) -> bool:

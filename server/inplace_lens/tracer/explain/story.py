@@ -24,7 +24,7 @@ from inplace_lens.tracer.explain.syntax import spot_of
 from inplace_lens.tracer.recording.stacks import Stack, position_of
 from inplace_lens.tracer.recording.storages import LoggedWrite, StorageRecord, WritingCall
 
-THOROUGH_ADVICE = 'run again with `--thorough` (in launch.json: "thorough": true) to narrow this to one line'
+THOROUGH_ADVICE = 'run again with `--thorough` (in launch.json: "thorough": true) to look for the exact line'
 
 
 class Subject:
@@ -77,7 +77,7 @@ def locate_save(stack: Stack, saved: Saved | None, subject: Subject) -> tuple[Lo
     elif subject.name and mentions(stack, subject.name):
         name, what = subject.name, f"`{subject.name}`"
     elif subject.parameter:
-        what = str(subject)
+        what = f"`{subject.other_name}`" if subject.other_name else str(subject)
     else:
         what = f"a view of {subject}" if subject.is_view and subject.name else "one of its inputs"
     return locate(stack, f"{saver} keeps {what} for backward"), name

@@ -13,7 +13,7 @@ from inplace_lens.tracer.explain.graph import Graph
 from inplace_lens.tracer.explain.locations import locate, replay_of
 from inplace_lens.tracer.explain.naming import operation_of
 from inplace_lens.tracer.explain.provenance import provenance
-from inplace_lens.tracer.explain.slots import Saved, is_read_by_backward, saved_in
+from inplace_lens.tracer.explain.slots import CONTEXT_SLOT, Saved, is_read_by_backward, kept_on_context, saved_in
 from inplace_lens.tracer.explain.story import Subject, locate_save, locate_write, merged_writes, writer_notes
 from inplace_lens.tracer.recording.passes import BackwardPass
 from inplace_lens.tracer.recording.regions import Region, private_computation, region_of, storage_bytes
@@ -30,6 +30,7 @@ REASONS = {
     "batch_norm": "in training mode, batch norm updates its running statistics without changing their versions",
     "hooks": "torch does not check the version of a tensor that was saved under saved-tensor hooks",
     "checkpoint": "torch does not check the version of a tensor that was saved under non-reentrant checkpointing",
+    "ctx": "torch checks the tensors given to `ctx.save_for_backward`, not those kept as attributes of `ctx`",
     "numpy": "a NumPy array shares its memory with the tensor, and torch cannot see writes to it",
     "native": "code outside torch wrote to the tensor's memory",
     "process": "another process wrote to the tensor's shared memory, and each process counts versions for itself",
@@ -45,7 +46,7 @@ def find_untracked_writes(graph: Graph, backward: BackwardPass, blamed: set[Site
         stamp = graph.stamp(node)
         if stamp is None or stamp[0].time >= timeline.last_suspect:
             continue
-        for saved in saved_in(node, hooked=stamp[0].hooked):
+        for saved in (*saved_in(node, hooked=stamp[0].hooked), *kept_on_context(node)):
             record = record_of(saved.tensor) if saved.tensor is not None else None
             if saved.tensor is None or record is None or not record.writes or not is_read_by_backward(saved):
                 continue
@@ -54,7 +55,8 @@ def find_untracked_writes(graph: Graph, backward: BackwardPass, blamed: set[Site
             suspects = [write for write in writes if write.via] if saved.refusal else writes
             if not suspects or all(write.call.site in blamed for write in suspects):
                 continue
-            if finding := _explain(saved.tensor, saved, stamp[2], writes, suspects, "data", blamed):
+            via = "ctx" if saved.slot == CONTEXT_SLOT else "data"
+            if finding := _explain(saved.tensor, saved, stamp[2], writes, suspects, via, blamed):
                 made, views = provenance(saved, record, graph)
                 where, steps = locate(backward.stack, "uses the new values"), graph.steps_to(node)
                 findings.append(

@@ -13,6 +13,7 @@ from inplace_lens.tracer.hooks import (
     optimizers,
     saved_hooks,
     threads,
+    variable,
     warning_sites,
 )
 from inplace_lens.tracer.session import Session
@@ -33,6 +34,7 @@ FEATURES: dict[str, Callable[[Session], None]] = {
     "collectives": collectives.install,
     SAVED_HOOKS: saved_hooks.install,
     "module constructors": modules.install,
+    "`Variable`": variable.install,
     "single lines": lines.install,
     OPERATIONS: threads.install,
 }

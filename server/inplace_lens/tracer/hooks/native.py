@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from inplace_lens.tracer import internals
-from inplace_lens.tracer.explain.slots import saved_in
+from inplace_lens.tracer.explain.slots import kept_on_context, saved_in
 from inplace_lens.tracer.patches import Function
 from inplace_lens.tracer.recording.mode import hide_tracer_frames
 from inplace_lens.tracer.recording.snapshots import is_young
 from inplace_lens.tracer.recording.stacks import here
 from inplace_lens.tracer.recording.stamps import WRITTEN_INSIDE, nodes_since
-from inplace_lens.tracer.recording.storages import tensors_in
+from inplace_lens.tracer.recording.storages import record_of, tensors_in
 from inplace_lens.tracer.recording.writes import OpenWrite
 from inplace_lens.tracer.session import Session
 
@@ -83,6 +83,9 @@ def _finish(session: Session, opened: OpenWrite, args: Any, result: Any, first: 
     outputs, call = list(tensors_in(values)), opened.call
     if internals.next_sequence() != first:
         session.operations.stamp(outputs, first, call.stack)
+        for saved in (saved for output in outputs[:1] for saved in kept_on_context(output.grad_fn)):
+            if saved.tensor is not None and (record := record_of(saved.tensor)):
+                record.exposed = record.checked_at_backward = True
     if call.operation == SCRIPT and is_young(call.site):
         # A tensor that is stale already was written inside this call.
         for node in nodes_since([output.grad_fn for output in outputs], first):

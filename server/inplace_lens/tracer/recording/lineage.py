@@ -13,7 +13,6 @@ from torch.nn import Parameter
 
 from inplace_lens.tracer.recording.stacks import Site, Stack, here, site_of
 from inplace_lens.tracer.recording.storages import Alias, StorageRecord, record_of, tensors_in
-from inplace_lens.tracer.recording.timeline import timeline
 
 _MOST_CUTS = 6
 # These read only the shape, type or device of their other tensors.
@@ -31,10 +30,9 @@ class Weight(IntEnum):
 
 class Cut(NamedTuple):
     weight: Weight
-    time: int
     operation: str
     stack: Stack
-    # For "no_grad": the call that switched gradients off.
+    # For "no_grad", the call that switched gradients off; for a parameter that was born frozen, the one that made it.
     switch: Stack | None = None
 
 
@@ -43,6 +41,8 @@ Cuts = tuple[Cut, ...]
 
 class _ThreadState(threading.local):
     grad_switch: Stack | None = None
+    # The one that an `enable_grad` block interrupts.
+    interrupted_switch: Stack | None = None
 
 
 class Lineage:
@@ -53,7 +53,15 @@ class Lineage:
         self.optimizers: weakref.WeakSet[torch.optim.Optimizer] = weakref.WeakSet()
 
     def grad_mode_set(self, enabled: bool) -> None:
-        self._thread.grad_switch = None if enabled else here()
+        state = self._thread
+        if enabled == torch.is_grad_enabled():
+            return
+        if enabled:
+            state.interrupted_switch, state.grad_switch = state.grad_switch, None
+            return
+        stack = here()
+        restores = any(code.co_name == "__exit__" for code, _ in stack[:8])
+        state.grad_switch = state.interrupted_switch if restores else stack
 
     def computed(self, name: str, args: Any, kwargs: dict[str, Any] | None, outputs: list[Tensor]) -> None:
         """`outputs` came from this call and have no node."""
@@ -92,24 +100,26 @@ class Lineage:
                 return (self._new_cut(name, output, stack),)
             more = cuts_of(tensor, record)
             if not more and isinstance(tensor, Parameter):
-                more = (Cut(Weight.FROZEN_SOMEWHERE, timeline.now, "frozen", stack),)
+                more = (Cut(Weight.FROZEN_SOMEWHERE, "frozen", stack, record and record.made),)
+            # A loss function's target is meant to have no graph.
+            if _is_loss(name) and tensor is not inputs[0]:
+                more = () if cuts else tuple(cut._replace(weight=min(cut.weight, Weight.FROZEN)) for cut in more)
             if more and more is not cuts:
                 cuts = _joined(cuts, more) if cuts else more
-            # A loss function's target is meant to have no graph.
-            if name in _FIRST_INPUT_ONLY or (cuts and _is_loss(name)):
+            if name in _FIRST_INPUT_ONLY:
                 break
         return cuts
 
     def _new_cut(self, name: str, output: Tensor, stack: Stack) -> Cut:
         if not (output.is_floating_point() or output.is_complex()):
-            return Cut(Weight.NO_DERIVATIVE, timeline.tick(), name, stack)
+            return Cut(Weight.NO_DERIVATIVE, name, stack)
         if torch.is_inference_mode_enabled():
-            return Cut(Weight.DELIBERATE, timeline.tick(), "inference_mode", stack)
+            return Cut(Weight.DELIBERATE, "inference_mode", stack)
         if not torch.is_grad_enabled():
-            return Cut(Weight.DELIBERATE, timeline.tick(), "no_grad", stack, self._thread.grad_switch)
+            return Cut(Weight.DELIBERATE, "no_grad", stack, self._thread.grad_switch)
         if name in ("tensor", "as_tensor", "asarray", "new_tensor"):
-            return Cut(Weight.DELIBERATE, timeline.tick(), "tensor", stack)
-        return Cut(Weight.NO_DERIVATIVE, timeline.tick(), name, stack)
+            return Cut(Weight.DELIBERATE, "tensor", stack)
+        return Cut(Weight.NO_DERIVATIVE, name, stack)
 
     def aliased(self, operation: str, source: Tensor, alias: Tensor) -> None:
         """`alias` is `source.detach()` or `source.data`."""
@@ -120,7 +130,7 @@ class Lineage:
         record.holds_parameter |= isinstance(source, Parameter)
         if operation == "data":
             counter = object()
-            record.exposed = record.has_data_alias = True
+            record.exposed = record.checked_at_backward = True
         record.remember("alias", alias, Alias(counter, _cuts_on_leaving(operation, source, record)))
 
     def escaped(self, operation: str, source: Tensor) -> None:
@@ -143,12 +153,12 @@ def requires_grad_changing(tensor: Tensor, wanted: bool, operation: str) -> None
     if record is None or wanted == tensor.requires_grad:
         return
     weight = Weight.FROZEN if operation == "frozen" else Weight.DELIBERATE
-    record.cuts = () if wanted else (Cut(weight, timeline.tick(), operation, here()),)
+    record.cuts = () if wanted else (Cut(weight, operation, here()),)
 
 
 def _cuts_on_leaving(operation: str, source: Tensor, record: StorageRecord | None) -> Cuts:
     if source.requires_grad:
-        return (Cut(Weight.DELIBERATE, timeline.tick(), operation, here()),)
+        return (Cut(Weight.DELIBERATE, operation, here()),)
     return cuts_of(source, record)
 
 
@@ -157,5 +167,8 @@ def _is_loss(name: str) -> bool:
 
 
 def _joined(first: Cuts, second: Cuts) -> Cuts:
-    newest = {(cut.operation, site_of(cut.stack)): cut for cut in sorted((*first, *second), key=lambda cut: cut.time)}
-    return tuple(sorted(newest.values(), key=lambda cut: (cut.weight, cut.time)))[-_MOST_CUTS:]
+    """Likeliest first. Between equals the left operand wins: people write the prediction before its weight."""
+    distinct: dict[object, Cut] = {}
+    for cut in (*first, *second):
+        distinct.setdefault((cut.operation, site_of(cut.stack)), cut)
+    return tuple(sorted(distinct.values(), key=lambda cut: -cut.weight))[:_MOST_CUTS]

@@ -77,7 +77,8 @@ class Operations:
         elif effect is Effect.ASSIGNS_DATA and isinstance(args[1], Tensor):
             stack = here()
             caller = next(code.co_filename for code, _ in stack if not is_tracer_file(code.co_filename))
-            self._writes.data_assigned(args[0], args[1], stack, is_user_file[caller])
+            by_user = is_user_file[caller] or caller.endswith("convert_parameters.py")
+            self._writes.data_assigned(args[0], args[1], stack, by_user)
         elif effect is Effect.SETS_REQUIRES_GRAD:
             wanted = name != "detach_" and bool(args[1] if len(args) > 1 else kwargs.get("requires_grad", True))
             requires_grad_changing(args[0], wanted, "detach" if name == "detach_" else "frozen")

@@ -71,9 +71,10 @@ class StorageRecord:
     expanded: Stack | None = None
     # Where, and at which version, views that autograd restricts were made; only the last two that differ.
     restricted_views: tuple[tuple[Stack, int], ...] = ()
-    has_data_alias = False
-    # A write here may go unnoticed: there is a `.data` alias, or a save behind saved-tensor hooks.
+    # A write here may go unnoticed: there is a `.data` alias, or a save behind hooks or on a Function's `ctx`.
     exposed = False
+    # After such a write the next backward searches its graph; hooked saves are checked as they are unpacked.
+    checked_at_backward = False
     # NumPy or native code has been handed the memory.
     escaped = False
     in_eval_batch_norm = False
@@ -118,7 +119,7 @@ class StorageRecord:
         return found
 
     def counter(self, tensor: Tensor) -> object:
-        alias = self.alias(tensor) if self.has_data_alias else None
+        alias = self.alias(tensor) if self.checked_at_backward else None
         return alias and alias.counter
 
     def log(self, write: LoggedWrite) -> None:

@@ -84,7 +84,7 @@ class WriteLog:
                 continue
             if opened.may_write and record.writes and record.writes[-1].call.time > began:
                 continue
-            if write.via or record.has_data_alias:
+            if write.via or record.checked_at_backward:
                 timeline.last_suspect = time
             record.log(write)
 
@@ -95,7 +95,7 @@ class WriteLog:
             return
         if not new.writes:
             new.writes = old.writes
-        new.exposed = new.has_data_alias = True
+        new.exposed = new.checked_at_backward = True
         # Sharding libraries swap `.data` out after the forward and back in time for backward.
         if not by_user or tensor.shape != value.shape or tensor.dtype != value.dtype or tensor.device != value.device:
             return
