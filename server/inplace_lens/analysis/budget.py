@@ -16,7 +16,7 @@ class Exhausted(Exception):
 
 
 class Budget:
-    """Counts steps: one for a statement, or for an item of a comprehension."""
+    """Counts steps: one for a statement, and as many for other work as it costs."""
 
     def __init__(self, cancelled: Callable[[], bool] | None = None) -> None:
         self.used = 0

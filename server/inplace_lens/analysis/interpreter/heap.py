@@ -63,6 +63,9 @@ class Heap:
         self.clock += 1
         return Mark(len(self._log), self.clock - 1)
 
+    def changes_count(self, mark: Mark) -> int:
+        return len(self._log) - mark.position
+
     def changes_since(self, mark: Mark) -> list[tuple[Holder, Any, Any]]:
         """(holder, key, value at the mark) for each field that existed then and was set since."""
         first: dict[tuple[int, Any], tuple[Holder, Any, Any]] = {}

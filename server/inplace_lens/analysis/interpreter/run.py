@@ -153,6 +153,7 @@ class Run:
 
     def converge(self, ends: list[PathEnd], ignored: Holder | None = None) -> Any:
         """Continue from all of `ends` at once, with the join of their values."""
+        self.budget.spend(self.heap.changes_count(ends[0].mark) * len(ends) // _CHANGES_PER_STEP)
         self.heap.merge(ends, self.join, ignored)
         self.guard = Guard.intersection(*(end.guard for end in ends))
         return self.join([(end.guard, end.value) for end in ends])
@@ -171,6 +172,7 @@ class Run:
 
 DEAD: Any = Value()
 _MOST_CONDITIONS = 200
+_CHANGES_PER_STEP = 16
 
 
 def same_value(first: Any, second: Any) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
+from inplace_lens.analysis.interpreter import introspection
 from inplace_lens.analysis.interpreter.builtins import FUNCTIONS, Implementation, implements, make_dictionary
 from inplace_lens.analysis.interpreter.classes import Instance
 from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, Stream, collect, hashable
@@ -16,7 +17,8 @@ from inplace_lens.analysis.interpreter.ranges import Range
 from inplace_lens.analysis.interpreter.run import Run
 from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, Value, Visit, call_value, each_of
 
-__all__ = ["FUNCTIONS"]
+# Importing this module completes FUNCTIONS, with what `introspection` registers too.
+__all__ = ["FUNCTIONS", "introspection"]
 
 
 @implements("tqdm.tqdm", "tqdm.auto.tqdm", "tqdm.notebook.tqdm", "tqdm.autonotebook.tqdm", "rich.progress.track")

@@ -18,6 +18,8 @@ _VIEWS = ("reshape", "view", "ravel", "squeeze", "transpose", "swapaxes", "expan
 _WRITERS = ("fill", "sort", "put", "copyto", "shuffle", "fill_diagonal", "place", "putmask")
 _DOUBLES = ("zeros", "ones", "empty", "eye", "linspace", "rand", "randn", "random", "uniform", "normal")
 _KEEP_TYPE = ("copy", "zeros_like", "ones_like", "empty_like", "clip")
+# With no more than this many arguments.
+_ONE_INTEGER = {"randint": 2, "integers": 2, "argmax": 1}
 _NUMBERS = ("shape", "size", "ndim", "dtype")
 
 
@@ -110,6 +112,12 @@ def tensor_of(world: TorchWorld, array: Array) -> Tensor:
 
 def call_numpy(world: TorchWorld, name: str, call: Call, is_method: bool = False) -> Any:
     first, out = call.get(0), call.kwargs.get("out")
+    if (
+        name in _ONE_INTEGER
+        and len(call.args) <= _ONE_INTEGER[name] + (is_method and name != "argmax")
+        and not call.kwargs
+    ):
+        return Unknown(kind=int)
     if name == "asarray" and (tensor := sure_tensor(first)):
         first = array_of(tensor)
     if isinstance(out, Array):

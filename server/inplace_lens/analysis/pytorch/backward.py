@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from inplace_lens.analysis import rules
 from inplace_lens.analysis.interpreter.containers import Sequence, collect
 from inplace_lens.analysis.interpreter.heap import ALWAYS, Guard
-from inplace_lens.analysis.interpreter.values import Call, Unknown, Value
-from inplace_lens.analysis.pytorch.graph import Backward, Confidence, Flow, Grad, Node
-from inplace_lens.analysis.pytorch.tensor import Tensor, as_tensor, flow_of, leaves_of, unknown_with
+from inplace_lens.analysis.interpreter.values import Call, Unknown, Value, call_value
+from inplace_lens.analysis.pytorch.graph import Backward, Confidence, Expansion, Flow, Grad, Node
+from inplace_lens.analysis.pytorch.tensor import Layout, Tensor, as_tensor, flow_of, leaves_of, unknown_with
 
 if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.world import TorchWorld
@@ -53,6 +53,16 @@ def imagine_backward(world: TorchWorld, value: Any, confidence: Confidence, sinc
             rules.on_node(world, event, node)
 
 
+def incoming_gradient(world: TorchWorld, event: Backward, node: Node) -> Tensor:
+    """What a hook or a custom backward receives. The gradient of a plain sum is one number, expanded."""
+    gradient = world.tape.new_tensor(Grad.MAYBE if event.creates_graph else Grad.NO)
+    gradient.layout = Layout.UNSURE
+    users = [each for each in event.reached if node in each.parents]
+    if len(users) == 1 and users[0].sums_everything and users[0].site is not None:
+        gradient.expansion = Expansion(users[0].site, frozenset(), certain=False)
+    return gradient
+
+
 def _listed(world: TorchWorld, value: Any) -> Sequence:
     single = isinstance(value, (Tensor, Unknown))
     return Sequence(world.run, [value]) if single else collect(world.run, value)
@@ -71,6 +81,9 @@ def _run(world: TorchWorld, outputs: Any, retain: Any, create: Any, inputs: Any)
     event.meets_freed = any(node.freed_by for node in event.reached)
     rules.on_backward(world, event)
     for node in sorted(event.reached, key=lambda node: -node.time):
+        for hook in node.hooks:
+            with tape.switched(recording=event.creates_graph, switched_at=None):
+                call_value(run, hook, Call([incoming_gradient(world, event, node)]))
         if node.saves or node.freed_by:
             rules.on_node(world, event, node)
         if node.on_backward is not None and node.freed_by is None:

@@ -10,10 +10,10 @@ from inplace_lens.analysis.interpreter.functions import Function
 from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.run import Run
 from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, call_value
+from inplace_lens.analysis.pytorch.backward import incoming_gradient
 from inplace_lens.analysis.pytorch.graph import Backward, Confidence, Flow, Grad, Node, confidence_in
 from inplace_lens.analysis.pytorch.registry import models
 from inplace_lens.analysis.pytorch.tensor import (
-    Layout,
     Tensor,
     as_tensor,
     flow_of,
@@ -95,9 +95,9 @@ def _connect(world: TorchWorld, cls: Class, context: _Context, value: Any, input
 
 def _run_backward(world: TorchWorld, node: Node, method: Any, context: _Context, count: int, event: Backward) -> None:
     tape = world.tape
-    incoming = [tape.new_tensor(Grad.MAYBE if event.creates_graph else Grad.NO) for _ in range(count)]
-    for tensor in incoming:
-        tensor.layout = Layout.UNSURE
+    incoming = [incoming_gradient(world, event, node) for _ in range(count)]
+    for tensor in incoming if count > 1 else ():
+        tensor.expansion = None
     with tape.switched(recording=event.creates_graph, switched_at=None):
         result = call_value(world.run, method, Call([context, *incoming]))
     event.second_order += filter(None, (flow_of(each).node for each in leaves_of(result)))

@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from inplace_lens.analysis.interpreter.heap import ALWAYS, Guard
-from inplace_lens.analysis.interpreter.values import Site
+from inplace_lens.analysis.interpreter.values import Site, Value
 
 if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.tensor import Tensor
@@ -78,6 +78,10 @@ class Node:
     retained_by: Backward | None = None
     # The `backward` of a custom Function.
     on_backward: Callable[[Backward], None] | None = None
+    # From `Tensor.register_hook`.
+    hooks: tuple[Value, ...] = ()
+    # For `tensor.sum()` of a whole tensor with several elements.
+    sums_everything = False
     confidence = Confidence.ERROR
 
     def __init__(self, time: int, site: Site | None, parents: tuple[Node, ...], guard: Guard = ALWAYS) -> None:

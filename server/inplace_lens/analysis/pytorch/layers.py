@@ -55,6 +55,11 @@ class Layer(Module):
     def has(self, run: Run, name: str) -> bool | None:
         return super().has(run, name) or (False if name in ("weight", "bias") and not self.state else None)
 
+    def do_reset_parameters(self, run: Run, call: Call) -> None:
+        for tensor in self.tensors().values():
+            tensor.spelled = None
+            self.world.tape.update(tensor, "reset_parameters")
+
     def do_forward(self, run: Run, call: Call) -> Any:
         if self.made is None:
             return self.world.call_model(Unknown(), call)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from inplace_lens.analysis import rules
+from inplace_lens.analysis.interpreter.classes import Instance
 from inplace_lens.analysis.interpreter.containers import Sequence
 from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.run import Run
-from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, Visit
+from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, Value, Visit
 from inplace_lens.analysis.knowledge import entry_named, tensor_methods
 from inplace_lens.analysis.pytorch import backward, factories, views
 from inplace_lens.analysis.pytorch.arrays import array_of
@@ -212,3 +213,16 @@ def _detach_in_place(tensor: Tensor, call: Call) -> Any:
 @method("backward")
 def _backward(tensor: Tensor, call: Call) -> Any:
     backward.backward(tensor.world, call.prepend(tensor))
+
+
+@method("register_hook")
+def _register_hook(tensor: Tensor, call: Call) -> Any:
+    run, node, hook = tensor.world.run, tensor.node, call.get(0, "hook")
+    if node is None or run.guard or not isinstance(hook, Value):
+        return Unknown()
+
+    def remove(run: Run, call: Call) -> None:
+        node.hooks = tuple(each for each in node.hooks if each is not hook)
+
+    node.hooks += (hook,)
+    return Instance(run, None, {"remove": Native(remove)})

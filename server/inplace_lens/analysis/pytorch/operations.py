@@ -124,6 +124,9 @@ class Operation:
         node = self.tape.new_node(
             flow.node for slot in sorted(live) for flow in self.flows[slot] if flow.grad > Grad.UNLIKELY
         )
+        if self.name == "sum" and len(self.slots) == 1:
+            whole = self.operands["0"][0]
+            node.sums_everything = whole.base is None and any(size != 1 for size in whole.shape or ())
         holding = [self.levels[slot] for slot in behaviour.holds if slot in live]
         if holding:
             node.holds, node.confidence = True, confidence_in(max(holding))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from inplace_lens.analysis.interpreter.classes import Instance
-from inplace_lens.analysis.interpreter.containers import collect
+from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, collect
 from inplace_lens.analysis.interpreter.functions import Wrapped
 from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.run import Run
@@ -14,6 +14,7 @@ from inplace_lens.analysis.knowledge import entry_named
 from inplace_lens.analysis.pytorch import backward
 from inplace_lens.analysis.pytorch.graph import Confidence, Flow, Grad
 from inplace_lens.analysis.pytorch.layers import pretrained_embedding
+from inplace_lens.analysis.pytorch.modules import Module
 from inplace_lens.analysis.pytorch.operations import call_entry
 from inplace_lens.analysis.pytorch.registry import MODELS, models
 from inplace_lens.analysis.pytorch.tensor import Tensor, as_tensor, flow_of, leaves_of, sure_tensor, unknown_with
@@ -108,6 +109,25 @@ def _functional_gradient(world: TorchWorld, call: Call) -> Any:
         return Unknown()
 
     return Wrapped(invoke)
+
+
+@models("torch.func.functional_call", "torch.nn.utils.stateless.functional_call")
+def _functional_call(world: TorchWorld, call: Call) -> Any:
+    run, module, given = world.run, call.get(0, "module"), call.get(1, "parameter_and_buffer_dicts")
+    tables = given.items if type(given) is Sequence else [given]
+    if not isinstance(module, Module) or not all(isinstance(each, Dictionary) and not each.open for each in tables):
+        return Unknown()
+    owners, swapped = dict(module.walk()), []
+    for path, value in (pair for table in tables for pair in table.fields.items() if isinstance(pair[0], str)):
+        name = path.rpartition(".")[2]
+        if owner := owners.get(path.removesuffix(name)):
+            swapped.append((owner, name, owner.fields.get(name, MISSING)))
+            run.heap.put(owner, name, value)
+    args = call.get(2, "args")
+    result = module.call(run, Call(list(args.items) if type(args) is Sequence else [args], open=len(call.values()) > 3))
+    for owner, name, own in swapped:
+        run.heap.put(owner, name, own)
+    return result
 
 
 def initialise(world: TorchWorld, name: str, call: Call) -> Any:

@@ -1,0 +1,113 @@
+"""The built-ins that look at objects and classes, or define their members."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from inplace_lens.analysis.interpreter.builtins import Implementation, implements
+from inplace_lens.analysis.interpreter.classes import Class, Descriptor, FieldFactory, Instance
+from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence
+from inplace_lens.analysis.interpreter.functions import Routine
+from inplace_lens.analysis.interpreter.imports import External
+from inplace_lens.analysis.interpreter.run import Run
+from inplace_lens.analysis.interpreter.values import (
+    CONSTANTS,
+    Call,
+    Unknown,
+    Value,
+    attribute_of,
+    call_value,
+)
+
+
+@implements("getattr")
+def _getattr(run: Run, call: Call) -> Any:
+    owner, name = call.get(0), call.get(1)
+    if len(call.args) > 2 and _hasattr(run, call) is False:
+        return call.args[2]
+    return attribute_of(run, owner, name) if isinstance(name, str) else Unknown()
+
+
+@implements("setattr", "builtins.object.__setattr__")
+def _setattr(run: Run, call: Call) -> Any:
+    owner, name = call.get(0), call.get(1)
+    if isinstance(owner, Value) and isinstance(name, str):
+        owner.assign(run, name, call.get(2))
+
+
+@implements("hasattr")
+def _hasattr(run: Run, call: Call) -> Any:
+    owner, name = call.get(0), call.get(1)
+    if isinstance(owner, Unknown) and isinstance(name, str):
+        return owner.ask(("hasattr", name))
+    answer = owner.has(run, name) if isinstance(owner, Instance) and isinstance(name, str) else None
+    return Unknown(kind=bool) if answer is None else answer
+
+
+@implements("callable")
+def _callable(run: Run, call: Call) -> Any:
+    value = call.get(0)
+    return False if isinstance(value, CONSTANTS) else isinstance(value, (Routine, Class)) or Unknown(kind=bool)
+
+
+@implements("type")
+def _type(run: Run, call: Call) -> Any:
+    value = call.get(0)
+    if isinstance(value, Instance):
+        return value.attribute(run, "__class__")
+    name = _builtin_type(value)
+    return External(f"builtins.{name}") if name else Unknown()
+
+
+@implements("vars")
+def _vars(run: Run, call: Call) -> Any:
+    value = call.get(0)
+    return Dictionary(run, dict(value.fields)) if isinstance(value, Instance) else Unknown()
+
+
+@implements("isinstance")
+def _isinstance(run: Run, call: Call) -> Any:
+    value, wanted = call.get(0), call.get(1)
+    kinds = wanted.items if isinstance(wanted, Sequence) else (wanted,)
+    answers = [_is_instance(run, value, kind) for kind in kinds]
+    if True in answers or None not in answers:
+        return True in answers
+    return value.ask(("isinstance", kinds)) if isinstance(value, Unknown) else Unknown(kind=bool)
+
+
+def _builtin_type(value: Any) -> str | None:
+    if isinstance(value, Sequence):
+        return "tuple" if value.is_tuple else "list"
+    return "dict" if isinstance(value, Dictionary) else type(value).__name__ if isinstance(value, CONSTANTS) else None
+
+
+def _is_instance(run: Run, value: Any, kind: Any) -> bool | None:
+    if isinstance(kind, Class):
+        if isinstance(value, Unknown):
+            return None
+        return isinstance(value, Instance) and value.cls is not None and kind in value.cls.lineage(run)
+    if not isinstance(kind, External):
+        return None
+    own = _builtin_type(value)
+    if own and kind.name.startswith("builtins."):
+        return kind.name == f"builtins.{own}" or (own == "bool" and kind.name == "builtins.int")
+    if own:
+        return False if kind.name.startswith(("torch.", "numpy.")) else None
+    return run.world.is_instance(value, kind.name)
+
+
+@implements("dataclasses.field")
+def _field(run: Run, call: Call) -> Any:
+    factory = call.kwargs.get("default_factory")
+    if factory is None:
+        return call.kwargs.get("default", Unknown())
+    return FieldFactory(lambda run, nothing: call_value(run, factory, nothing))
+
+
+def _descriptor(kind: str) -> Implementation:
+    return lambda run, call: Descriptor(kind, call.get(0))
+
+
+implements("functools.cached_property")(_descriptor("cached_property"))
+for _kind in ("staticmethod", "classmethod", "property"):
+    implements(_kind)(_descriptor(_kind))
