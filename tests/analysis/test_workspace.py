@@ -86,8 +86,10 @@ def test_import_cycles_end():
         "class A:\n    def __getattr__(self, name):\n        return self.other\nA().x\n",
         "z = []\nz.append(z)\nimport copy\nw = copy.deepcopy(z) if q else z\n",
         "z = 9 ** 9 ** 9 ** 9\nw = 'a' * 10 ** 12\nv = [0] * 10 ** 12\nu = '{:999999999999}'.format(1)\n",
+        "h = y\n" + "if q(): h = h.tanh()\n" * 1500 + "h.sum().backward(retain_graph=True)\n",
         "z = " + " + ".join(["1"] * 900) + "\n",
     ],
+    ids=lambda text: text[:24],
 )
 def test_recursion_and_huge_values_end_and_the_rest_is_still_checked(endless):
     check_markers({"main.py": f"{SAVE}{endless}y += 1  # saved-overwritten\n{BACKWARD}"})

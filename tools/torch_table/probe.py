@@ -55,7 +55,10 @@ class _Call:
         if sample.options is None:
             return resolve(sample.name)
         torch.manual_seed(0)
-        module = resolve(sample.name)(**copy.deepcopy(sample.options)).train(sample.training).requires_grad_(False)
+        module = resolve(sample.name)(**copy.deepcopy(sample.options)).float()
+        if isinstance(module, torch.nn.modules.lazy.LazyModuleMixin):
+            module(*self.args, **self.kwargs)  # type: ignore[operator]
+        module.train(sample.training).requires_grad_(False)
         self.parameters = {f".{name}": each for name, each in module.named_parameters()}
         state = self.parameters | {f".{name}": each for name, each in module.named_buffers()}
         self.slots |= {slot: [each] for slot, each in state.items() if not _REPEATED_STATE.search(slot)}
@@ -156,6 +159,8 @@ def _plain_facts(call: _Call) -> set[str]:
             facts.add(f"alias {result} {shared[0]}")
             if tensor is shared[1]:
                 facts.add(f"same {result} {shared[0]}")
+        if tensor.layout == torch.strided and not tensor.is_contiguous():
+            facts.add(f"strided {result}")
         if shapes and tensor.ndim == len(shapes[0]):
             facts.add(f"rank {result}")
         with contextlib.suppress(RuntimeError):

@@ -122,7 +122,8 @@ def _too_deep(tree: ast.Module, lines: list[str]) -> bool:
         if depth > DEEPEST_NESTING:
             return True
         for statement in block:
-            if blocks := _blocks_of(statement.__class__):
+            kind: type = type(statement)
+            if blocks := _blocks_of(kind):
                 for name in blocks:
                     pending.append((getattr(statement, name), depth + 1))
             elif has_long_line or (statement.end_lineno or 0) - statement.lineno > 20:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import heapq
 from typing import TYPE_CHECKING, Any
 
 from inplace_lens.analysis import rules
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.world import TorchWorld
 
 _NODES_PER_STEP = 10
+# A path that needs more unknown conditions than this is not followed further.
+_MOST_CONDITIONS = 300
 
 
 def backward(world: TorchWorld, call: Call) -> None:
@@ -97,29 +100,30 @@ def _run(world: TorchWorld, outputs: Any, retain: Any, create: Any, inputs: Any)
 
 
 def _reach(world: TorchWorld, event: Backward, floor: int) -> None:
-    reached, visits = event.reached, 0
-    pending: list[tuple[Node, Guard, Node | None]] = [
-        (root.graph, ALWAYS, None) for root in event.roots if root.graph and root.level > Grad.UNLIKELY
-    ]
+    """Newest first, as autograd goes: all the paths into a node are then known before it is left."""
+    reached, pending = event.reached, list[tuple[int, Node]]()
+
+    def arrive(node: Node, guard: Guard, child: Node | None) -> None:
+        if node in reached:
+            # Only the conditions that all the paths share still hold.
+            reached[node] &= guard
+        elif node.time > floor or node.leaf is not None:
+            reached[node] = guard
+            heapq.heappush(pending, (-node.time, node))
+            if child is not None:
+                event.came_from[node] = child
+
+    for root in event.roots:
+        if root.graph is not None and root.level > Grad.UNLIKELY:
+            arrive(root.graph, ALWAYS, None)
     while pending:
-        node, guard, child = pending.pop()
-        if node.time <= floor and node.leaf is None:
-            continue
-        known = reached.get(node)
-        if known is not None:
-            if known <= guard:
-                continue
-            # Reached on another path too: only the conditions that both share still hold.
-            guard &= known
-        elif child is not None:
-            event.came_from[node] = child
-        reached[node] = guard
-        visits += 1
+        _, node = heapq.heappop(pending)
+        guard = reached[node]
         for place, parent in enumerate(node.parents):
-            onward = guard | node.edge_guards[place] if node.edge_guards else guard
-            if not node.edge_guards or not any(-each in onward or -each in event.guard for each in onward):
-                pending.append((parent, onward, node))
-    world.run.budget.spend(visits // _NODES_PER_STEP)
+            edge = node.edge_guards[place] if node.edge_guards else ALWAYS
+            if len(guard) <= _MOST_CONDITIONS and not any(-each in guard or -each in event.guard for each in edge):
+                arrive(parent, guard | edge if edge else guard, node)
+    world.run.budget.spend(len(reached) // _NODES_PER_STEP)
 
 
 def _keep_paths_to(event: Backward, inputs: Sequence) -> None:

@@ -59,4 +59,5 @@ def _alternatives(tensors: list[tuple[Guard, Tensor]]) -> tuple[tuple[Guard, Ten
         for guard, tensor in tensors
         for inner, each in tensor.storage.alternatives or [(guard, tensor)]
     ]
-    return tuple(flat[-_MOST_ALTERNATIVES:])
+    # The fewer conditions a path needs, the likelier it is.
+    return tuple(sorted(flat, key=lambda pair: len(pair[0]))[:_MOST_ALTERNATIVES])
