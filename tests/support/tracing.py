@@ -11,6 +11,8 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
+
 import inplace_lens
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
@@ -36,7 +38,7 @@ def run_file(path, traced=True, thorough=False):
     loaded = set(sys.modules)
     sys.path.insert(0, folder)
     try:
-        with contextlib.redirect_stdout(output), warnings.catch_warnings(), block as trace:
+        with contextlib.redirect_stdout(output), warnings.catch_warnings(), torch.enable_grad(), block as trace:
             warnings.simplefilter("ignore")
             try:
                 runpy.run_path(str(path), run_name="__main__")

@@ -54,7 +54,6 @@ _eval_frame = _private("_C._dynamo.eval_frame")
 # What the hooks replace, as (owner, attribute). Looked up late, so that a missing one costs only its feature.
 PATCH_POINTS = {
     "engine": ("autograd", "_engine_run_backward"),
-    "custom function": ("autograd.function._SingleLevelFunction", "apply"),
     "script function": ("_C.ScriptFunction", "__call__"),
     "script method": ("_C.ScriptMethod", "__call__"),
     "version bump": ("_C", "_increment_version"),
@@ -72,9 +71,11 @@ def patch_point(name: str) -> tuple[Any, str]:
     return _private(owner), attribute
 
 
-def engine_apply() -> Any:
-    """The unbound classmethod that runs a custom Function."""
-    return vars(_private("_C._FunctionBase"))["apply"]
+def engine_apply() -> tuple[type, Any]:
+    """The unbound classmethod that runs a custom Function, and the class on which to put a wrapper for it."""
+    apply, function = vars(_private("_C._FunctionBase"))["apply"], torch.autograd.Function
+    # Up to 2.13 `Function.apply` is Python that calls upwards. It stays as it is, since dynamo knows it by identity.
+    return function if vars(function)["apply"] is apply else _private("autograd.function._SingleLevelFunction"), apply
 
 
 def unwrap(tensor: Tensor) -> Tensor:

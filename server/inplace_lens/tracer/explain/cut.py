@@ -54,7 +54,7 @@ def explain_cut(graph: Graph, backward: BackwardPass, lineage: Lineage) -> list[
     all_frozen = _has_frozen_optimizer(lineage)
     cuts.sort(key=lambda cut: (all_frozen and cut.operation == "frozen", cut.weight), reverse=True)
     cut, cause = cuts[0], _locate_cut(cuts[0])
-    others = {_locate_cut(other).place: None for other in cuts if other.weight is Weight.DELIBERATE}
+    others = {_locate_cut(other).place: None for other in cuts if other.weight >= Weight.DELIBERATE}
     notes = [_ADVICE[cut.operation]] if cut.operation in _ADVICE else []
     if cause.place != (computed := locate(cut.stack)).place:
         notes.append(f"the value that the loss needs is computed at {_place(computed.place)}")

@@ -22,13 +22,12 @@ SCRIPT = "TorchScript"
 
 
 def install_for_custom_functions(session: Session) -> None:
-    engine_apply = internals.engine_apply()
+    owner, engine_apply = internals.engine_apply()
 
     def apply(cls: type, *args: Any, **kwargs: Any) -> Any:
         return _call_opaque(session, "apply", engine_apply.__get__(None, cls), args, kwargs)
 
-    # One class above `Function`, so that `Function.apply`, which dynamo knows by identity, stays as it is.
-    session.patches.replace(*internals.patch_point("custom function"), classmethod(apply))
+    session.patches.replace(owner, "apply", classmethod(apply))
 
 
 def install_for_compiled_code(session: Session) -> None:

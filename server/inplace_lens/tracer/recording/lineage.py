@@ -15,6 +15,8 @@ from inplace_lens.tracer.recording.stacks import Site, Stack, here, site_of
 from inplace_lens.tracer.recording.storages import Alias, StorageRecord, record_of, tensors_in
 
 _MOST_CUTS = 6
+_CASTS = frozenset({"float", "double", "half", "bfloat16", "to", "type", "type_as"})
+_INDEX_MAKERS = frozenset({"argmax", "argmin", "argsort", "max", "min", "topk", "sort"})
 # These read only the shape, type or device of their other tensors.
 _FIRST_INPUT_ONLY = frozenset({"type_as", "to", "expand_as", "view_as", "reshape_as"})
 
@@ -26,6 +28,8 @@ class Weight(IntEnum):
     FROZEN = 1
     NO_DERIVATIVE = 2
     DELIBERATE = 3
+    # An index that is cast to a float stands in for a prediction, which nobody cuts on purpose.
+    INDEX_AS_VALUE = 4
 
 
 class Cut(NamedTuple):
@@ -108,6 +112,8 @@ class Lineage:
                 cuts = _joined(cuts, more) if cuts else more
             if name in _FIRST_INPUT_ONLY:
                 break
+        if cuts and name in _CASTS and output.is_floating_point():
+            return tuple(c._replace(weight=Weight.INDEX_AS_VALUE) if c.operation in _INDEX_MAKERS else c for c in cuts)
         return cuts
 
     def _new_cut(self, name: str, output: Tensor, stack: Stack) -> Cut:
