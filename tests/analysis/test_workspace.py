@@ -134,3 +134,16 @@ def test_the_work_grows_no_faster_than_the_file():
         return exploration.run.budget.used
 
     assert steps(1000) <= 11 * steps(100)
+
+
+def test_an_imported_module_keeps_the_grad_mode_of_its_top_level():
+    tables = "import torch\nwith torch.no_grad():\n    TABLE = torch.nn.Linear(2, 2)(torch.ones(2))\n"
+    main = f"{SAVE}from tables import TABLE\nfor _ in range(2):\n    (y.detach().requires_grad_() * TABLE).sum().backward()\n"
+    check_markers({"main.py": main, "tables.py": tables})
+
+
+def test_a_training_script_inside_a_package_is_still_a_program(tmp_path):
+    (tmp_path / "__init__.py").touch()
+    (tmp_path / "train.py").write_text(f"{SAVE}z = y.add_(1)\n{BACKWARD}")
+    (finding,) = Analyzer().analyze(str(tmp_path / "train.py")).findings
+    assert (finding.severity, finding.cause.line) == (Severity.ERROR, 3)

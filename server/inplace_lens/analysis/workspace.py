@@ -15,6 +15,7 @@ from inplace_lens.sources import Loader, Source, SourceError
 CACHED_CHARACTERS = 4_000_000
 _REMEMBERED_FAILURES = 20_000
 _MAIN_GUARD = re.compile(r"""^if\s+__name__\s*==\s*["']__main__""", re.MULTILINE)
+_TOP_LEVEL_WORK = re.compile(r"^(?:(?:for|while) .*:\s*$|\S.*\.backward\()", re.MULTILINE)
 # What these do is in the table, even when their own source is what is being checked.
 _MODELLED_PACKAGES = ("torch", "numpy")
 
@@ -94,4 +95,7 @@ def is_program(source: Source) -> bool:
     """Whether the file can be run, and is not just a module of a package."""
     if not source.path.endswith(".py") or not is_package(os.path.dirname(source.path)):
         return True
-    return "__main__" in source.text and _MAIN_GUARD.search(source.text) is not None
+    text = source.text
+    return bool(
+        ("__main__" in text and _MAIN_GUARD.search(text)) or ("backward(" in text and _TOP_LEVEL_WORK.search(text))
+    )

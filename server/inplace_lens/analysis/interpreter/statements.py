@@ -56,7 +56,8 @@ def _assign(run: Run, statement: ast.Assign | ast.AnnAssign) -> None:
     targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
     if frame.function is None and len(targets) == 1 and isinstance(targets[0], ast.Name):
         name = targets[0].id
-        first_binding = name not in frame.scope.fields and frame.loop is None
+        # Not inside a loop or a `with`, where the moment and the grad mode matter.
+        first_binding = name not in frame.scope.fields and statement.col_offset == 0
         # Loggers, tables and singletons of a library are costly to build, and rarely read.
         if (
             first_binding
