@@ -138,7 +138,7 @@ def test_the_work_grows_no_faster_than_the_file():
 
 def test_an_imported_module_keeps_the_grad_mode_of_its_top_level():
     tables = "import torch\nwith torch.no_grad():\n    TABLE = torch.nn.Linear(2, 2)(torch.ones(2))\n"
-    main = f"{SAVE}from tables import TABLE\nfor _ in range(2):\n    (y.detach().requires_grad_() * TABLE).sum().backward()\n"
+    main = "from tables import *\nfor _ in range(2):\n    (torch.ones(2, requires_grad=True) * TABLE).sum().backward()"
     check_markers({"main.py": main, "tables.py": tables})
 
 
