@@ -21,16 +21,15 @@ test("torch.where is applied from a static squiggle, and undone in one step", as
   expect(workspace.read("main.py")).toBe(original);
 });
 
-test("a fix is proved after a run", async ({ workbench, workspace, page }) => {
+test("a fix is proved after a run, even one without debugging", async ({ workbench, workspace, page }) => {
   workspace.copySample("first-example");
   // With source checks off, the squiggle can only have come from the run.
   workspace.write(".vscode/settings.json", { "inplaceLens.enable": false });
   const original = workspace.read("main.py");
   await workbench.open(workspace.root, workspace.path("main.py"));
-  await page.keyboard.press("F5");
-  await expect(workbench.exceptionWidget).toBeVisible();
-  await workbench.stopDebugging();
+  await page.keyboard.press("Control+F5");
   await expect(workbench.squiggles).toHaveCount(1);
+  await expect(workbench.debugToolbar).toBeHidden();
 
   await workbench.goTo(7, 3);
   await workbench.run("inplace-lens: Prove fixes");

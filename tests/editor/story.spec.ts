@@ -17,10 +17,10 @@ test("a report from another machine opens with its story, whose items open their
   // Wide enough for the graph to lie beside the timeline.
   await page.setViewportSize({ width: 1760, height: 900 });
   await workbench.open(workspace.root);
+  await workbench.run("View: Toggle Primary Side Bar Visibility");
 
   await workbench.run("inplace-lens: Open report");
   await workbench.pick("report.json");
-  await workbench.run("View: Toggle Primary Side Bar Visibility");
   const item = (line: number) => workbench.webview.locator(`[data-message*='"line": ${line},']`).first();
   await expect(item(50)).toContainText("states[:, :, t] = memory.clone()");
   await expect(workbench.webview.locator("[data-role=node]").first()).toBeVisible();
@@ -49,10 +49,16 @@ test("the walkthrough opens a sample, whose squiggle leads to its story and to t
   await workbench.goTo(7, 3);
   await workbench.applyCodeAction("Show the tensor's story");
   await expect(workbench.webview.locator("body")).toContainText("hidden += x");
-  await page.locator(".tab", { hasText: "Story" }).getByLabel("Close").click();
 
-  await workbench.goTo(7, 3);
-  await workbench.run("Show or Focus Hover");
-  await page.locator(".monaco-hover a.code-link", { hasText: "saved-overwritten" }).click();
-  await expect(workbench.webview.locator("h1")).toContainText("saved-overwritten");
+  // The diagnostic's code, and the link in the server's own hover.
+  for (const link of [/^saved-overwritten$/, /^About saved-overwritten$/]) {
+    await page
+      .locator(".tab", { hasText: /Story|Preview/ })
+      .getByLabel("Close")
+      .click();
+    await workbench.goTo(7, 3);
+    await workbench.run("Show or Focus Hover");
+    await page.locator(".monaco-hover a", { hasText: link }).click();
+    await expect(workbench.webview.locator("h1")).toHaveText("saved-overwritten");
+  }
 });

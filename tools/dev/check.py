@@ -24,7 +24,7 @@ def static_jobs() -> list[Job]:
         Job("ruff-check", [venv_program("ruff"), "check"]),
         Job("ruff-format", [venv_program("ruff"), "format", "--check"]),
         Job("mypy", [venv_program("mypy")]),
-        Job("import-linter", [venv_program("lint-imports"), "--no-cache"]),
+        Job("import-linter", [venv_program("lint-imports"), "--no-cache", "--no-logo"]),
         Job("tsc", [node_program("tsc")]),
         Job("biome", [node_program("biome"), "ci", "--error-on-warnings", "--colors=off"]),
     ]

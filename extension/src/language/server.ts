@@ -12,7 +12,7 @@ import { BUNDLE, bundledCommand } from "../bundle";
 import { messageOf } from "../errors";
 import type { Interpreters } from "../interpreters/interpreters";
 import { NO_PYTHON } from "../interpreters/model";
-import { withRenderedLink } from "./kind-pages";
+import { withRenderedLink, withRenderedLinks } from "./kind-pages";
 import { PROVE_FIXES, proveWithProgress } from "./proving";
 import { serverSettings } from "./settings";
 
@@ -162,6 +162,10 @@ export class Server {
             ? proveWithProgress(await this.running(), commandArguments)
             : next(command, commandArguments),
         handleDiagnostics: (uri, diagnostics, next) => next(uri, diagnostics.map(withRenderedLink)),
+        provideHover: async (document, position, token, next) => {
+          const hover = await next(document, position, token);
+          return hover && withRenderedLinks(hover);
+        },
         workspace: {
           configuration: ({ items }) =>
             items.map(({ section, scopeUri }) =>

@@ -131,6 +131,7 @@ export class Workbench {
     const hidePanel = this.page.locator(".part.panel .codicon-panel-close");
     if (await hidePanel.isVisible()) await hidePanel.click();
     await this.page.mouse.move(0, 0);
+    await expect(this.page.locator(".workbench-hover")).toBeHidden();
     await this.page.screenshot({
       path: path.join(REPOSITORY, "docs", "images", `${name}.png`),
       animations: "disabled",
