@@ -17,6 +17,8 @@ def test_a_run_blames_a_marked_line_and_no_innocent_program(title, tmp_path):
     expected = {(line, kind) for _, line, kind in marked({"main.py": PROGRAMS[title]})}
     outcome = run_file(tmp_path / "main.py", thorough=True)
     found = [(finding.cause and finding.cause.line, finding.kind.value) for finding in outcome.loud]
+    if "MKL FFT error" in str(outcome.error):
+        pytest.skip("this build of torch cannot run the program")
     assert outcome.notices == ()
     assert len(found[:1]) == min(len(expected), 1), outcome.error
     assert set(found[:1]) <= expected

@@ -103,8 +103,9 @@ def test_every_way_of_updating(tmp_path, update):
 
 def test_an_inplace_module_names_its_constructor_even_after_a_deep_copy(tmp_path):
     program = """
-        harmless = nn.Hardtanh()
-        net = nn.Sequential(nn.Sigmoid(), nn.Hardtanh(inplace=True))  # origin
+        class Clip(nn.Hardtanh): pass
+        harmless = Clip()
+        net = nn.Sequential(nn.Sigmoid(), Clip(inplace=True))  # origin
         net = copy.deepcopy(net)
         net(torch.ones(2, requires_grad=True)).sum().backward()  # cause saved
     """

@@ -2,6 +2,7 @@
 
 import pytest
 
+from inplace_lens.tracer.internals import CAN_PEEK
 from tests.support.tracing import expect, expect_quiet
 
 
@@ -54,6 +55,7 @@ def test_write_to_the_base_of_a_forbidden_view_is_blamed_not_the_later_use(tmp_p
     expect(tmp_path, "view-write", program)
 
 
+@pytest.mark.skipif(not CAN_PEEK, reason="this torch does not hand such a view over, so no line is blamed")
 def test_write_to_the_base_of_a_forbidden_view_that_was_saved(tmp_path):
     program = """
         x = torch.ones(2, 2, requires_grad=True) * 1

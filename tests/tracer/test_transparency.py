@@ -344,8 +344,8 @@ def test_the_default_level_reads_no_value_off_the_cpu():
 
 @pytest.mark.parametrize("part", [(storages.StorageRecord, "log"), (operations, "capture"), (operations, "here")])
 def test_a_fault_in_the_tracer_never_breaks_the_program(monkeypatch, part):
-    monkeypatch.setattr(*part, lambda *args: 1 / 0)
     with inplace_lens.trace(quiet=True) as trace:
+        monkeypatch.setattr(*part, lambda *args: 1 / 0)
         x = torch.ones(2, requires_grad=True)
         (x * 3)[:1].add_(1).sum().backward()
     assert x.grad.tolist() == [3, 0]

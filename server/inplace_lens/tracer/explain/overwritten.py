@@ -109,15 +109,24 @@ def _visible_conflicts(graph: Graph) -> Iterator[Conflict]:
 
 
 def _only_match(mismatch: Mismatch, stamp: Stamp | None) -> StorageRecord | None:
-    """Older releases of torch cannot hand over some stale views. Their storage is known if just one fits."""
-    records = [item for item in gc.get_objects() if type(item) is StorageRecord and item.writes] if stamp else []
+    """Older releases of torch cannot hand over some stale views. The write is still known if just one call fits."""
+    if stamp is None:
+        return None
     fitting = [
-        record
-        for record in records
-        if record.writes[-1].after == mismatch.version
-        and any(write.before == mismatch.expected for write in record.writes_after(stamp[0].time if stamp else 0))
+        (record, write.call)
+        for record in gc.get_objects()
+        if type(record) is StorageRecord and record.writes and record.writes[-1].after == mismatch.version
+        for write in record.writes_after(stamp[0].time)
+        if write.before == mismatch.expected
     ]
-    return fitting[0] if len(fitting) == 1 else None
+    if len({call for _, call in fitting}) != 1:
+        return None
+    if len(fitting) == 1:
+        return fitting[0][0]
+    # Which of that call's tensors it was stays open, so the record must not lead to any one's name.
+    anonymous = StorageRecord()
+    anonymous.writes = fitting[0][0].writes
+    return anonymous
 
 
 def _hidden_conflicts(graph: Graph, raised: Mismatch) -> Iterator[Conflict]:
