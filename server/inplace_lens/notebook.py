@@ -25,6 +25,7 @@ def load(shell: Any, thorough: bool = False) -> None:
             return
         from inplace_lens.tracer.block import print_finding
         from inplace_lens.tracer.explain.locations import cell_finders
+        from inplace_lens.tracer.recording.files import forget_texts
 
         def find_cell(filename: str) -> tuple[str, int] | None:
             number = getattr(shell.compile, "_filename_map", {}).get(filename)
@@ -33,6 +34,7 @@ def load(shell: Any, thorough: bool = False) -> None:
         def explain_findings(_result: object) -> None:
             for finding in block.take():
                 print_finding(_with_cells_to_rerun(finding))
+            forget_texts()
 
         cell_finders.append(find_cell)
         cleanup.callback(cell_finders.remove, find_cell)

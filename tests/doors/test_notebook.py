@@ -18,7 +18,7 @@ def run_cell(tmp_path):
     manager.shutdown_kernel(now=True)
 
 
-def test_cell_and_line_and_the_cells_to_rerun(run_cell):
+def test_cell_and_line_and_the_cells_to_rerun(run_cell, tmp_path):
     assert run_cell("%load_ext inplace_lens") == ""
     run_cell("import torch\nx = torch.ones(4, requires_grad=True)\ny = x.sigmoid()")
     run_cell("unrelated = 1")
@@ -32,5 +32,9 @@ def test_cell_and_line_and_the_cells_to_rerun(run_cell):
     run_cell("%inplace_lens thorough")
     through_numpy = "y = x.sigmoid()\narray = y.detach().numpy()\narray += 1\ny.sum().backward()"
     assert "Cell In[8], line 3" in run_cell(through_numpy)
+
+    for write in ("y.add_(1)", "y.mul_(200)"):
+        (tmp_path / "edited.py").write_text(f"def spoil(y):\n    return {write}\n")
+        assert write in run_cell("import importlib, edited; importlib.reload(edited).spoil(x.exp()).sum().backward()")
     run_cell("%unload_ext inplace_lens")
     assert run_cell("x.exp().add_(1).sum().backward()") == ""

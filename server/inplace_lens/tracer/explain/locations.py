@@ -98,9 +98,13 @@ def replay_of(call: WritingCall) -> Replay | None:
     return Replay(frame.path, frame.line, call.site.offset, call.occurrence)
 
 
-@functools.lru_cache(maxsize=64)
 def lines_of(filename: str) -> list[str]:
-    return (text_of(filename) or "").split("\n")
+    return _split(text_of(filename) or "")
+
+
+@functools.lru_cache(maxsize=64)
+def _split(text: str) -> list[str]:
+    return text.split("\n")
 
 
 def excerpt(filename: str, line: int, end_line: int) -> str | None:

@@ -61,18 +61,19 @@ def _extent(node: ast.AST) -> Span:
 
 
 @functools.lru_cache(maxsize=64)
-def _parse(filename: str) -> ast.Module | None:
+def _parse(text: str) -> ast.Module | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(text_of(filename) or "")
+            return ast.parse(text)
     except (SyntaxError, ValueError):
         return None
 
 
 @functools.lru_cache(maxsize=1024)
-def _spot(filename: str, call: Call) -> Spot | None:
-    tree = _parse(filename)
+def _spot(filename: str, text: str, call: Call) -> Spot | None:
+    """`filename` is part of the key because code objects from different files can compare equal."""
+    tree = _parse(text)
     line, end_line, column, end_column = position_of(*call)
     if tree is None or line is None:
         return None
@@ -92,8 +93,8 @@ def _spot(filename: str, call: Call) -> Spot | None:
 
 
 def spot_of(call: Call) -> Spot | None:
-    # Code objects from different files can compare equal.
-    return _spot(call[0].co_filename, call)
+    filename = call[0].co_filename
+    return _spot(filename, text_of(filename) or "", call)
 
 
 def _positioned_children(node: ast.AST) -> Iterator[ast.AST]:

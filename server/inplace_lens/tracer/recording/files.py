@@ -57,6 +57,11 @@ def is_tracer_file(filename: str) -> bool:
     return filename.startswith(PACKAGE)
 
 
+def forget_texts() -> None:
+    """Between a notebook's cells the user may edit a module and reload it."""
+    _texts.clear()
+
+
 def text_of(filename: str) -> str | None:
     if filename not in _texts:
         try:
