@@ -43,7 +43,7 @@ def test_the_stop_tells_the_story_and_keeps_the_live_frames(editor):
         assert told in stop.widget
 
     facts = stop.variables("Recorded")
-    assert (facts["tensor"], facts["shape as saved"], facts["version when saved"]) == ("gate", "[2, 3]", "0")
+    assert (facts["tensor"], facts["shape"], facts["version when saved"]) == ("gate", "[2, 3]", "0")
     assert list(stop.scopes()) == ["Recorded"]
     assert stop.variables("Locals", frame=-2)["step"] == stop.variables("Locals (now)", frame=1)["step"] == "3"
     assert stop.evaluate("step, gate._version") == "(3, 1)", "the console works in the frame that has the focus"

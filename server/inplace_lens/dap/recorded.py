@@ -44,7 +44,7 @@ def recorded_facts(finding: Finding, point: Point) -> list[Message]:
             "tensor": tensor.name,
             "saved as": tensor.saved_name,
             "dtype": tensor.dtype,
-            "shape as saved" if finding.saved else "shape": None if tensor.shape is None else list(tensor.shape),
+            "shape": None if tensor.shape is None else list(tensor.shape),
             "parameter": tensor.parameter or None,
             "version when saved": tensor.saved_version,
             "version now": tensor.version,
