@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 from dataclasses import replace
 from typing import Any
@@ -24,20 +23,13 @@ def load(shell: Any, thorough: bool = False) -> None:
             print(f"inplace-lens: {error}", file=sys.stderr)
             return
         from inplace_lens.tracer.block import print_finding
-        from inplace_lens.tracer.explain.locations import cell_finders
         from inplace_lens.tracer.recording.files import forget_texts
-
-        def find_cell(filename: str) -> tuple[str, int] | None:
-            number = getattr(shell.compile, "_filename_map", {}).get(filename)
-            return None if number is None else (_notebook_name(shell), number)
 
         def explain_findings(_result: object) -> None:
             for finding in block.take():
                 print_finding(_with_cells_to_rerun(finding))
             forget_texts()
 
-        cell_finders.append(find_cell)
-        cleanup.callback(cell_finders.remove, find_cell)
         shell.events.register("post_run_cell", explain_findings)
         cleanup.callback(shell.events.unregister, "post_run_cell", explain_findings)
         _loaded[id(shell)] = cleanup.pop_all()
@@ -54,10 +46,6 @@ def _set_level(shell: Any, level: str) -> None:
         load(shell, thorough=level == "thorough")
     else:
         print(f"Usage: %{MAGIC} default | thorough", file=sys.stderr)
-
-
-def _notebook_name(shell: Any) -> str:
-    return str(shell.user_ns.get("__vsc_ipynb_file__") or os.environ.get("JPY_SESSION_NAME") or "notebook")
 
 
 def _with_cells_to_rerun(finding: Finding) -> Finding:

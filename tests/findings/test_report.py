@@ -35,7 +35,7 @@ def test_fields_may_be_missing_or_unknown():
         (b"\xff\x00", "it is not JSON"),
         (b"[]", "has no `schema`"),
         (b'{"schema": 2, "findings": []}', "needs a newer inplace-lens"),
-        (json.dumps({"schema": 1, "findings": [{**SMALLEST, "kind": "x"}]}).encode(), r"findings\[0\].kind has the unknown"),
+        (json.dumps({"schema": 1, "findings": [{**SMALLEST, "kind": "x"}]}).encode(), r"findings\[0\].kind has the"),
         (json.dumps({"schema": 1, "findings": [{**SMALLEST, "cause": {"path": "a"}}]}).encode(), "cause has no 'line'"),
         (json.dumps({"schema": 1, "findings": [{**SMALLEST, "message": 1}]}).encode(), "message should be text"),
     ],

@@ -255,6 +255,10 @@ def default_device_autocast_and_reflection():
     return device, half, 1 - torch.ones(2), 2 ** torch.ones(2), torch.ones(2).__add__("text") is NotImplemented
 
 
+def signatures():
+    return [str(inspect.getfullargspec(function)) for function in (nn.ReLU.__init__, nn.Embedding.__init__)]
+
+
 def data_loader():
     return list(torch.utils.data.DataLoader(torch.arange(4.0), batch_size=2, num_workers=1))
 
@@ -282,6 +286,7 @@ TRAPS = [
     warning_sites,
     swapping_and_pickling,
     default_device_autocast_and_reflection,
+    signatures,
     data_loader,
     failing_optimizer_keeps_the_mode_stack,
 ]

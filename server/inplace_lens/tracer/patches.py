@@ -33,7 +33,10 @@ class Patches:
     def wrap(self, owner: Any, name: str, make_wrapper: Callable[[Function], Function]) -> None:
         original = getattr(owner, name)
         wrapper = functools.update_wrapper(make_wrapper(original), original)
-        if not inspect.isfunction(original):
+        if inspect.isfunction(original):
+            # `getfullargspec` does not follow `__wrapped__`.
+            vars(wrapper)["__signature__"] = inspect.signature(original)
+        else:
             # `inspect` follows this link, and finds no signature or source behind it.
             del wrapper.__wrapped__
         self.replace(owner, name, wrapper)

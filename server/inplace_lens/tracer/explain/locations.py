@@ -6,11 +6,11 @@ import functools
 import linecache
 import os
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 
 from inplace_lens.findings import Frame, Location, Replay
 from inplace_lens.tracer import internals
+from inplace_lens.tracer.explain.cells import cell_of
 from inplace_lens.tracer.recording.files import TORCH, is_tracer_file, is_user_file, text_of
 from inplace_lens.tracer.recording.stacks import Call, Stack, position_of
 from inplace_lens.tracer.recording.storages import WritingCall
@@ -19,9 +19,6 @@ _DYNAMO_DOOR = os.path.join(TORCH, "_dynamo", "eval_frame.py")
 _COMPILED_FOLDERS = tuple(os.path.join(TORCH, folder, "") for folder in ("_functorch/_aot_autograd", "_inductor"))
 _COMPILED_FILES = ("<eval_with_key>", "<runtime_wrapper", "<codegen")
 _PLUMBING = ("handle_torch_function", "_wrapped_call_impl")
-
-# Set by the IPython extension: from a cell's file name to (the notebook's name, the cell's `In [n]`).
-cell_finders: list[Callable[[str], tuple[str, int] | None]] = []
 
 
 def visible_calls(stack: Stack) -> Stack:
@@ -123,8 +120,7 @@ def _frame(call: Call, span: tuple[int, int, int, int] | None = None) -> Frame:
         column, end_line, end_column = len(text) - len(text.lstrip()) + 1, None, None
     else:
         column, end_column = _column(lines, line, start), _column(lines, end_line, end)
-    found = next(filter(None, (finder(filename) for finder in cell_finders)), None)
-    path, cell = found or (filename if filename.startswith("<") else os.path.abspath(filename), None)
+    path, cell = cell_of(filename) or (filename if filename.startswith("<") else os.path.abspath(filename), None)
     name = code.co_qualname if sys.version_info >= (3, 11) else code.co_name
     return Frame(path, line, column, end_line, end_column, cell, name.replace("<locals>.", ""), library=not is_user)
 

@@ -104,7 +104,7 @@ class Lineage:
                 return (self._new_cut(name, output, stack),)
             more = cuts_of(tensor, record)
             if not more and isinstance(tensor, Parameter):
-                more = (Cut(Weight.FROZEN_SOMEWHERE, "frozen", stack, record and record.made),)
+                more = (Cut(Weight.FROZEN_SOMEWHERE, "frozen", stack, record.made if record else None),)
             # A loss function's target is meant to have no graph.
             if _is_loss(name) and tensor is not inputs[0]:
                 more = () if cuts else tuple(cut._replace(weight=min(cut.weight, Weight.FROZEN)) for cut in more)
