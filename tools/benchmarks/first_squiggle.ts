@@ -1,5 +1,6 @@
 /** The browser's half of first_squiggle.py. */
 
+import * as os from "node:os";
 import { expect, test } from "../../tests/editor/support/fixtures";
 
 const WARM_WINDOWS = 5;
@@ -26,5 +27,6 @@ test("activation to first squiggle", async ({ workbench, workspace, page, codeSe
   while (warm.length < WARM_WINDOWS) warm.push(await measure());
   const median = warm.toSorted((a, b) => a - b)[Math.floor(WARM_WINDOWS / 2)];
   console.log(`warm: ${warm.join(", ")} s; median ${median} s, target ${TARGET_SECONDS} s`);
+  console.log(`load average ${os.loadavg()[0]?.toFixed(1)} on ${os.availableParallelism()} cores`);
   expect(median).toBeLessThan(TARGET_SECONDS);
 });

@@ -27,7 +27,9 @@ export const test = base.extend<
   ],
   // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from this pattern.
   workspace: async ({}, use) => {
-    const parent = temporaryFolder("demo-");
+    // Pictures for the docs get a plain path. It must be new, since it is removed afterwards.
+    const parent = process.env.SAVE_SCREENSHOTS ? "/tmp/samples" : temporaryFolder("inplace-lens-workspace-");
+    if (process.env.SAVE_SCREENSHOTS) fs.mkdirSync(parent);
     fs.mkdirSync(path.join(parent, "project"));
     await use(new Workspace(path.join(parent, "project")));
     await removeFolder(parent);
