@@ -8,11 +8,18 @@ const TARGET_SECONDS = 2;
 
 test("activation to first squiggle", async ({ workbench, workspace, page, codeServer }) => {
   workspace.copySample("rollout-buffer-gru");
+  // The page notes the time itself, since our own polling would add its intervals to it.
+  await page.addInitScript(() => {
+    const squiggles = document.getElementsByClassName("squiggly-error");
+    new MutationObserver(() => {
+      if (squiggles.length > 0) document.documentElement.dataset.firstSquiggle ??= String(Date.now());
+    }).observe(document, { childList: true, subtree: true });
+  });
 
   const measure = async () => {
     await page.goto("about:blank");
     await workbench.open(workspace.root, workspace.path("main.py"));
-    const seen = await page.waitForFunction(() => document.querySelector(".squiggly-error") && Date.now());
+    const seen = await page.waitForFunction(() => document.documentElement.dataset.firstSquiggle);
     // VS Code logs this line before it loads our JavaScript, by the same clock as the browser's.
     const activation = /^(\S+ \S+) .*_doActivateExtension inplace-lens\./m;
     await expect.poll(() => codeServer.log("remoteexthost.log")).toMatch(activation);
