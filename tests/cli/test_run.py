@@ -1,6 +1,7 @@
 """`inplace-lens run` on one process: what the program keeps, what it gains, and launches that cannot work."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -71,6 +72,31 @@ def test_a_signal_reaches_the_program_and_the_report_is_still_written(tmp_path):
     assert Report.load(tmp_path / "report.json").findings == ()
 
 
+COUNTS_SIGNALS = """\
+import signal, time
+count = []
+signal.signal(signal.SIGINT, lambda *_: count.append(1))
+print("ready", flush=True)
+while not count:
+    time.sleep(0.05)
+time.sleep(1.5)
+print(len(count))
+"""
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to us", "to the group"])
+def test_the_program_gets_an_interrupt_once(tmp_path, send):
+    (tmp_path / "main.py").write_text(COUNTS_SIGNALS)
+    options = {"stdout": subprocess.PIPE, "start_new_session": True}
+    # A test run in the background inherits Ctrl+C as ignored.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([*COMMAND, "run", "main.py"], cwd=tmp_path, **options) as process:
+        process.stdout.readline()
+        send(process.pid, signal.SIGINT)
+        assert process.stdout.read() == b"1\n"
+    assert process.returncode == 0
+
+
 @pytest.fixture(scope="module")
 def bare_python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bare")
@@ -83,6 +109,7 @@ def bare_python(tmp_path_factory):
     [
         ([], "there is nothing to run"),
         (["missing.py"], "there is no script missing.py"),
+        (["python3", "main.py"], "python3 is a command, not a script"),
         (["-m", "missing"], "has no module named missing"),
         (["--", "no-such-command"], "there is no command `no-such-command`"),
         (["--python", "no-such-python", "main.py"], "there is no Python interpreter at no-such-python"),

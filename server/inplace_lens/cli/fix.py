@@ -58,7 +58,8 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.apply:
         _write(program, fixed)
     names = ", ".join(map(shown_path, fixed.edited))
-    print(f"Applied to {names}." if arguments.apply else "Nothing was changed. Add --apply to write this fix.")
+    advice = "Put --apply before the script" if "--apply" in launch.args else "Add --apply"
+    print(f"Applied to {names}." if arguments.apply else f"Nothing was changed. {advice} to write this fix.")
     return FIXED
 
 

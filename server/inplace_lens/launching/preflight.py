@@ -51,6 +51,10 @@ def _is_runnable(command: str, cwd: str, environment: dict[str, str]) -> bool:
 
 def _check_script(program: str, cwd: str) -> None:
     if not os.path.exists(os.path.join(cwd, program)):
+        if not os.path.dirname(program) and shutil.which(program):
+            raise UserError(
+                f"{program} is a command, not a script. Give only the script, or put `--` before {program}."
+            )
         where = "" if os.path.isabs(program) else f" (looked in {cwd})"
         raise UserError(f"there is no script {program}{where}. Check the path.")
     if program.endswith(".ipynb"):

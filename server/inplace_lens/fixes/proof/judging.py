@@ -143,7 +143,12 @@ class Judge:
         if self._finding.kind not in _CUTS_NOTHING and (idle := idle_parameter(run.numbers)):
             attempt = replace(attempt, fix=replace(attempt.fix, guess=True))
             return _ruled(attempt, Verdict.RUNS, f"the error is gone, but {idle}")
-        return _ruled(attempt, Verdict.RUNS, "the error is gone; no reference exists, as that fails too")
+        extent = (
+            "" if run.is_complete or run.error else f" up to backward pass {run.numbers.passes}, where the trial ends"
+        )
+        return _ruled(
+            attempt, Verdict.RUNS, f"the error is gone{extent}; the original has no gradients to compare with"
+        )
 
     def _against_rivals(self, attempt: Attempt, attempts: list[Attempt]) -> Attempt:
         """The other fixes show which errors can be avoided, and which tensors can get a gradient."""

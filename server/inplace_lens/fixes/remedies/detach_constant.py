@@ -71,7 +71,10 @@ def _cut_one_loss(meeting: Meeting, other: ast.stmt, forward: list[ast.stmt]) ->
             for statement in path
             if statement not in rival
             for node in ast.walk(statement)
-            if isinstance(node, ast.Name) and node.id in shared and isinstance(node.ctx, ast.Load)
+            if isinstance(node, ast.Name)
+            and node.id in shared
+            and isinstance(node.ctx, ast.Load)
+            and getattr(document.parent(node), "attr", None) not in ("backward", "grad")
         ]
         if uses and (takes_turns or any(isinstance(document.parent(use), ast.BinOp | ast.UnaryOp) for use in uses)):
             changes = [change for use in uses for change in editing.call_method(document, use, "detach()")]

@@ -24,6 +24,20 @@ def propose(scene: Scene) -> Iterator[Draft]:
     unmeant = [(node, inner) for node, inner in cuts if not is_constant_by_custom(spelled(inner))]
     is_meant = not unmeant or any(map(is_constant_by_custom, produced(site.statement)))
     for node, inner in sorted(unmeant or cuts, key=lambda cut: cut[0] not in site.nodes[:1]):
+        # `log.append(loss.detach_())` wants a value without a graph, and never meant to cut `loss` itself.
+        wants_copy = called_name(node) == "detach_" and not isinstance(document.parent(node), ast.Expr)
+        if wants_copy:
+            copy = f"{document.text(inner)}.detach()"
+            title = f"Use `detach()`, which leaves {brief(inner)} its graph"
+            caveat = "Gradients now pass through the original."
+            yield Draft(
+                "reconnect",
+                title,
+                [editing.replace(document, node, copy)],
+                Fit.BEST,
+                caveat=caveat,
+                intent=Intent.CHANGES,
+            )
         yield Draft(
             "reconnect",
             f"Keep the graph: use {brief(inner)} for {brief(node)}",
@@ -31,7 +45,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
             Fit.GOOD,
             caveat="Gradients now pass through this value.",
             intent=Intent.CHANGES,
-            guess=is_meant,
+            guess=is_meant or wants_copy,
         )
 
 

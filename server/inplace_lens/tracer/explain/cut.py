@@ -22,6 +22,7 @@ NO_GRAPH = "does not require grad and does not have a grad_fn"
 _GRAD_SWITCHES = ("no_grad", "inference_mode", "set_grad_enabled")
 _LABELS = {
     "detach": "`detach` returns a tensor without the graph",
+    "detach_": "`detach_` takes the graph off this very tensor, for every name that holds it",
     "data": "`.data` returns a tensor without the graph",
     "Variable": "`Variable(...)` returns a tensor without the graph",
     "item": "plain Python numbers have no graph",

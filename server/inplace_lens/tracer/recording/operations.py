@@ -81,7 +81,7 @@ class Operations:
             self._writes.data_assigned(args[0], args[1], stack, by_user)
         elif effect is Effect.SETS_REQUIRES_GRAD:
             wanted = name != "detach_" and bool(args[1] if len(args) > 1 else kwargs.get("requires_grad", True))
-            requires_grad_changing(args[0], wanted, "detach" if name == "detach_" else "frozen")
+            requires_grad_changing(args[0], wanted, name if name == "detach_" else "frozen")
         return None
 
     def _batch_norm(self, args: Arguments, kwargs: Keywords) -> OpenWrite | None:
