@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -10,6 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    # The server collects garbage at times of its own choosing. Doing so while it loads only delays the first squiggle.
+    gc.disable()
     from inplace_lens.lsp.server import serve
 
     return serve()
