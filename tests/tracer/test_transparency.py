@@ -21,7 +21,7 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import checkpoint
 
 import inplace_lens
-from inplace_lens.tracer.recording import operations, storages
+from inplace_lens.tracer.recording import mode, operations, storages
 from tests.support.torch_databases import module_db
 
 OPTIMIZERS = [
@@ -347,7 +347,7 @@ def test_the_default_level_reads_no_value_off_the_cpu():
     assert ([finding.via for finding in trace.findings], trace.report().notices) == (["data"], ())
 
 
-@pytest.mark.parametrize("part", [(storages.StorageRecord, "log"), (operations, "capture"), (operations, "here")])
+@pytest.mark.parametrize("part", [(storages.StorageRecord, "log"), (mode, "capture_briefly"), (operations, "here")])
 def test_a_fault_in_the_tracer_never_breaks_the_program(monkeypatch, part):
     with inplace_lens.trace(quiet=True) as trace:
         monkeypatch.setattr(*part, lambda *args: 1 / 0)

@@ -34,16 +34,18 @@ def seconds_per_step(step: Step, condition: Condition, steps: int) -> float:
         return (time.process_time() - start) / steps
 
 
-def measure(step: Step, conditions: dict[str, Condition], rounds: int) -> tuple[float, dict[str, float]]:
-    """The untraced step time, and for each condition the median of its ratios to the untraced run just before."""
+def measure(step: Step, conditions: dict[str, Condition], rounds: int) -> dict[str, list[float]]:
+    """For each condition, its step time in each round."""
     steps = max(3, round(ROUND_SECONDS / seconds_per_step(step, contextlib.nullcontext, 3)))
-    plain: list[float] = []
-    ratios: dict[str, list[float]] = {name: [] for name in conditions}
+    times: dict[str, list[float]] = {name: [] for name in conditions}
     for _ in range(rounds):
-        plain.append(seconds_per_step(step, contextlib.nullcontext, steps))
         for name, condition in conditions.items():
-            ratios[name].append(seconds_per_step(step, condition, steps) / plain[-1])
-    return statistics.median(plain), {name: statistics.median(values) for name, values in ratios.items()}
+            times[name].append(seconds_per_step(step, condition, steps))
+    return times
+
+
+def ratios(times: list[float], plain: list[float]) -> str:
+    return f"{min(times) / min(plain):.2f} ({statistics.median(times) / statistics.median(plain):.2f})"
 
 
 def main() -> None:
@@ -54,19 +56,27 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
-    conditions: dict[str, Condition] = {"traced": inplace_lens.trace, "anomaly": torch.autograd.detect_anomaly}
+    conditions: dict[str, Condition] = {
+        "untraced": contextlib.nullcontext,
+        "traced": inplace_lens.trace,
+        "anomaly": torch.autograd.detect_anomaly,
+    }
     if arguments.thorough:
         conditions["thorough"] = lambda: inplace_lens.trace(thorough=True)
-    print(f"torch {torch.__version__}, one thread, CPU time, median of {arguments.rounds} interleaved rounds")
+    print(
+        f"torch {torch.__version__}, one thread, CPU time, best (and median) of {arguments.rounds} interleaved rounds"
+    )
     for name in arguments.workloads or WORKLOADS:
         torch.manual_seed(0)
         try:
             step = WORKLOADS[name]()
         except ModuleNotFoundError as error:
-            print(f"{name:12} needs `pip install {error.name}`")
+            print(f"{name:14} needs `pip install {error.name}`")
             continue
-        plain, ratios = measure(step, conditions, arguments.rounds)
-        print(f"{name:12} untraced {plain * 1000:6.2f} ms", *(f"  {label} {r:.2f}" for label, r in ratios.items()))
+        times = measure(step, conditions, arguments.rounds)
+        plain = times.pop("untraced")
+        columns = [f"  {label} {ratios(values, plain)}" for label, values in times.items()]
+        print(f"{name:14} untraced {min(plain) * 1000:6.2f} ms", *columns)
 
 
 if __name__ == "__main__":

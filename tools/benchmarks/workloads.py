@@ -44,10 +44,10 @@ def mlp() -> Step:
     return _training(model, torch.optim.Adam(model.parameters()), lambda: functional.mse_loss(model(inputs), targets))
 
 
-def convolution() -> Step:
-    """Six blocks of convolution, batch norm and in-place ReLU, with 32 channels."""
+def convolution(batch: int = 16) -> Step:
+    """Six blocks of convolution, batch norm and in-place ReLU, with 32 channels, on 16 by 16 images."""
     blocks = [(nn.Conv2d(32, 32, 3, padding=1), nn.BatchNorm2d(32), nn.ReLU(inplace=True)) for _ in range(6)]
-    model, images = nn.Sequential(*(layer for block in blocks for layer in block)), torch.randn(8, 32, 16, 16)
+    model, images = nn.Sequential(*(layer for block in blocks for layer in block)), torch.randn(batch, 32, 16, 16)
     return _training(model, torch.optim.Adam(model.parameters()), lambda: model(images).square().mean())
 
 
@@ -71,6 +71,7 @@ WORKLOADS: dict[str, Callable[[], Step]] = {
     "gru": gru_loop,
     "mlp": mlp,
     "convolution": convolution,
+    "convolution-8": lambda: convolution(batch=8),
     "transformer": transformer,
     "gpt2": gpt2,
 }

@@ -19,6 +19,8 @@ from inplace_lens.lsp.workspace.paths import Folders
 from inplace_lens.sources import SourceError
 
 DEBOUNCE_SECONDS = 0.15
+# The analysis runs during the end of the debounce, and the next key cancels it.
+HEAD_START_SECONDS = 0.09
 IDLE_SECONDS = 10.0
 IMPORTER_SECONDS = 10.0
 MAX_BACKGROUND_FILES = 300
@@ -58,7 +60,7 @@ class Checker:
         self.schedule.add(path, Priority.OPENED)
 
     def edited(self, path: str) -> None:
-        self.schedule.add(path, Priority.EDITED, DEBOUNCE_SECONDS)
+        self.schedule.add(path, Priority.EDITED, DEBOUNCE_SECONDS, HEAD_START_SECONDS)
 
     def closed(self, path: str) -> None:
         self._importers.pop(path, None)
@@ -113,6 +115,8 @@ class Checker:
             except Exception:
                 log.exception("the analysis of %s failed; other files are not affected", job.path)
                 prediction = Prediction()
+            if not job.cancelled.is_set():
+                await asyncio.sleep(max(0.0, job.shown_from - time.monotonic()))
             self._resting.set()
             self.schedule.finish(again=job.cancelled.is_set() and self._is_needed(job.path))
             if prediction is not None and not job.cancelled.is_set() and self._is_needed(job.path):

@@ -25,6 +25,8 @@ class Job:
     path: str
     priority: Priority
     due: float
+    # Its result is held back until then, in case the typing goes on.
+    shown_from: float = 0.0
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
@@ -43,12 +45,14 @@ class Schedule:
         jobs = (self._waiting.get(path), self._running)
         return min((job.priority for job in jobs if job and job.path == path), default=None)
 
-    def add(self, path: str, priority: Priority, delay: float = 0.0) -> None:
+    def add(self, path: str, priority: Priority, delay: float = 0.0, head_start: float = 0.0) -> None:
+        """The result is wanted after `delay`, and the work may begin `head_start` before that."""
+        wanted = time.monotonic() + delay
         if priority is Priority.EDITED:
-            self._last_edit = time.monotonic() + delay
+            self._last_edit = wanted
         waiting, running = self._waiting.get(path), self._running
         if waiting is None or priority <= waiting.priority:
-            self._waiting[path] = Job(path, priority, time.monotonic() + delay)
+            self._waiting[path] = Job(path, priority, wanted - head_start, wanted)
         if running is not None and (running.path == path or priority < running.priority):
             self.interrupt()
         self._changed.set()
@@ -82,4 +86,6 @@ class Schedule:
         job, self._running = self._running, None
         if job is not None and again:
             waiting = self._waiting.get(job.path, job)
-            self._waiting[job.path] = Job(job.path, min(job.priority, waiting.priority), waiting.due)
+            self._waiting[job.path] = Job(
+                job.path, min(job.priority, waiting.priority), waiting.due, waiting.shown_from
+            )

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from inplace_lens.tracer.recording.stacks import Site, Stack, here, site_of
+from inplace_lens.tracer.recording.stacks import Site, Stack, capture_briefly, here, outside_tracer, site_of
 from inplace_lens.tracer.recording.storages import Alias, StorageRecord, record_of, tensors_in
 
 _MOST_CUTS = 6
@@ -81,7 +81,7 @@ class Lineage:
                     record.note_restricted([output], here())
                 continue
             if stack is None or cuts is None:
-                stack = here()
+                stack = capture_briefly(outside_tracer())
                 cuts = self._cuts_through(name, inputs, records, output, stack)
             record.made, record.cuts = stack, cuts
 

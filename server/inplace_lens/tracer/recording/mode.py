@@ -16,7 +16,7 @@ from inplace_lens.tracer.recording.deep_graphs import BREAK_EVERY
 from inplace_lens.tracer.recording.files import is_tracer_file
 from inplace_lens.tracer.recording.operations import writes_by_keyword
 from inplace_lens.tracer.recording.routes import Effect, routes
-from inplace_lens.tracer.recording.stacks import capture
+from inplace_lens.tracer.recording.stacks import capture_briefly
 from inplace_lens.tracer.recording.stamps import STAMP
 from inplace_lens.tracer.recording.timeline import timeline
 
@@ -33,6 +33,10 @@ def hide_tracer_frames(error: BaseException) -> None:
     while entry is not None and is_tracer_file(entry.tb_frame.f_code.co_filename):
         entry = entry.tb_next
     error.__traceback__ = entry
+
+
+def _is_base_of_first(base: Tensor, args: Any) -> bool:
+    return bool(args) and (base is args[0] or (type(args[0]) is Tensor and base is base_of(args[0])))
 
 
 class TracingMode(TorchFunctionMode):
@@ -62,10 +66,13 @@ class TracingMode(TorchFunctionMode):
         if type(result) is Tensor and route[1] is _COMPUTES and opened is None and next_sequence() != first:
             try:
                 with unobserved():
-                    node: Any = result.grad_fn if base_of(result) is None else None
-                if node is not None and first % BREAK_EVERY and session.operations.on_node is None:
+                    node: Any = result.grad_fn
+                    base = base_of(result)
+                    # A view of something that this same call made needs that stamped too.
+                    is_plain = base is None or _is_base_of_first(base, args)
+                if is_plain and node is not None and first % BREAK_EVERY and session.operations.on_node is None:
                     epoch = timeline.epoch or timeline.current_epoch()
-                    node.metadata.setdefault(STAMP, (epoch, first, capture(sys._getframe(1))))
+                    node.metadata.setdefault(STAMP, (epoch, first, capture_briefly(sys._getframe(1))))
                     return result
             except Exception as fault:
                 session.fault(fault)

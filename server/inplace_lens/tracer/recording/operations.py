@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -16,8 +15,7 @@ from inplace_lens.tracer.recording.files import is_tracer_file, is_user_file
 from inplace_lens.tracer.recording.lineage import Lineage, requires_grad_changing
 from inplace_lens.tracer.recording.regions import is_expanded
 from inplace_lens.tracer.recording.routes import Effect, Route
-from inplace_lens.tracer.recording.snapshots import is_young
-from inplace_lens.tracer.recording.stacks import Stack, capture, here, site_of
+from inplace_lens.tracer.recording.stacks import Stack, capture_briefly, here, outside_tracer
 from inplace_lens.tracer.recording.stamps import STAMP, WRITE_STAMP, Operand, Stamp, WriteStamp, was_made_since
 from inplace_lens.tracer.recording.storages import record_of, tensors_in
 from inplace_lens.tracer.recording.timeline import Epoch, timeline
@@ -25,6 +23,7 @@ from inplace_lens.tracer.recording.writes import OpenWrite, WriteLog
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
+_LOGGED_UPDATES = 6
 # Their backward needs none of their operands' values.
 _SAVE_NOTHING = frozenset({"add_", "sub_", "copy_", "fill_", "zero_", "neg_", "__iadd__", "__isub__"})
 
@@ -93,11 +92,12 @@ class Operations:
             for record in records if torch.is_grad_enabled() else ():
                 record.in_eval_batch_norm = True
             return None
-        stack = here()
-        site = site_of(stack)
-        if is_young(site) or site.touches_saved or any(record.in_eval_batch_norm for record in records):
-            return self._writes.begin("batch_norm", stack, statistics, via="batch_norm")
-        return None
+        worth_logging = False
+        for record in records:
+            record.batch_norm_updates += 1
+            # Other operations that save the statistics show in the first few steps, if at all.
+            worth_logging |= record.in_eval_batch_norm or record.batch_norm_updates <= _LOGGED_UPDATES
+        return self._writes.begin("batch_norm", here(), statistics, via="batch_norm") if worth_logging else None
 
     def after(
         self, route: Route, args: Arguments, kwargs: Keywords, result: Any, first: int, opened: OpenWrite | None
@@ -122,7 +122,7 @@ class Operations:
     def _after_computing(self, name: str, args: Arguments, kwargs: Keywords, result: Any, first: int) -> None:
         outputs = [result] if isinstance(result, Tensor) else list(tensors_in((result,)))
         if next_sequence() != first:
-            outputs = self.stamp(outputs, first, capture(sys._getframe(1)))
+            outputs = self.stamp(outputs, first, capture_briefly(outside_tracer()))
         if outputs:
             self._lineage.computed(name, args, kwargs, outputs)
 

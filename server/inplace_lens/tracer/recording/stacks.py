@@ -6,7 +6,7 @@ import itertools
 import sys
 from types import CodeType, FrameType
 
-from inplace_lens.tracer.recording.files import is_tracer_file, is_user_file
+from inplace_lens.tracer.recording.files import PACKAGE, is_tracer_file, is_user_file
 
 Call = tuple[CodeType, int]
 # Innermost first.
@@ -14,6 +14,7 @@ Stack = list[Call]
 Position = tuple[int | None, int | None, int | None, int | None]
 
 USER_FRAMES = 6
+_NEAREST_FRAMES = range(6)
 
 
 def capture(frame: FrameType | None) -> Stack:
@@ -29,8 +30,37 @@ def capture(frame: FrameType | None) -> Stack:
     return stack
 
 
+def capture_briefly(frame: FrameType | None) -> Stack:
+    """The nearest frames, and beyond them only the user's: in a deep model the rest would be most of our cost."""
+    stack, wanted, is_user = [], USER_FRAMES, is_user_file
+    for _ in _NEAREST_FRAMES:
+        if frame is None:
+            return stack
+        code = frame.f_code
+        stack.append((code, frame.f_lasti))
+        frame = frame.f_back
+        if is_user[code.co_filename]:
+            wanted -= 1
+            break
+    while frame is not None:
+        if is_user[frame.f_code.co_filename]:
+            stack.append((frame.f_code, frame.f_lasti))
+            wanted -= 1
+            if not wanted:
+                break
+        frame = frame.f_back
+    return stack
+
+
+def outside_tracer() -> FrameType | None:
+    frame: FrameType | None = sys._getframe(2)
+    while frame is not None and frame.f_code.co_filename.startswith(PACKAGE):
+        frame = frame.f_back
+    return frame
+
+
 def here() -> Stack:
-    return capture(sys._getframe(1))
+    return capture(outside_tracer())
 
 
 def user_frame() -> FrameType | None:

@@ -78,6 +78,7 @@ class StorageRecord:
     # NumPy or native code has been handed the memory.
     escaped = False
     in_eval_batch_norm = False
+    batch_norm_updates = 0
     # A parameter lives here, so a write through its detached alias is an update too.
     holds_parameter = False
     # The saves of a checkpoint's recomputation that backward has yet to take.
