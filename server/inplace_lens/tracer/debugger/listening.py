@@ -56,13 +56,18 @@ class _PatientStopper(Stopper):
         self._address = address
 
     def found(self, findings: tuple[Finding, ...], frame: FrameType | None) -> None:
-        if findings[0].error is not None and pydevd_api.is_running() and not pydevd_api.is_attached():
+        if findings[0].error is not None and pydevd_api.is_running() and not _has_editor():
             _say(f"{findings[0].message}. Waiting for a debugger to attach on {self._address} (Ctrl+C to give up).")
-            while pydevd_api.is_running() and not pydevd_api.is_attached():
+            while pydevd_api.is_running() and not _has_editor():
                 time.sleep(POLL_SECONDS)
         if pydevd_api.is_attached():
             send_news()
         super().found(findings, frame)
+
+
+def _has_editor() -> bool:
+    """debugpy itself attaches to each new child for a moment, to let it start. Only our adapter leaves wishes."""
+    return pydevd_api.is_attached() and pydevd_api.wishes_text() is not None
 
 
 def _load_debugpy(folder: str) -> Any:

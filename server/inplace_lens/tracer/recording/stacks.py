@@ -32,7 +32,8 @@ def capture(frame: FrameType | None) -> Stack:
 
 def capture_briefly(frame: FrameType | None) -> Stack:
     """The nearest frames, and beyond them only the user's: in a deep model the rest would be most of our cost."""
-    stack, wanted, is_user = [], USER_FRAMES, is_user_file
+    stack: Stack = []
+    wanted, is_user = USER_FRAMES, is_user_file
     for _ in _NEAREST_FRAMES:
         if frame is None:
             return stack
