@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
+from torch.nn.modules import batchnorm
 from torch.overrides import TorchFunctionMode
 
 from inplace_lens.tracer.internals import base_of, mode_at, mode_count, next_sequence, pop_mode, push_mode, unobserved
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from inplace_lens.tracer.session import Session
 
 _COMPUTES = Effect.COMPUTES
+_ADD, _BATCH_NORM_FILE = Tensor.add_, batchnorm.__file__
+_STAMPED_SIMPLY = (_COMPUTES, Effect.BATCH_NORM)
 _NO_KEYWORDS: dict[str, Any] = {}
 
 
@@ -53,6 +56,9 @@ class TracingMode(TorchFunctionMode):
             if route is None:
                 return func(*args, **kwargs) if kwargs else func(*args)
             session, opened = self.session, None
+            # Batch norm counts its batches in place, in every layer and step, and no backward needs the count.
+            if func is _ADD and sys._getframe(1).f_code.co_filename == _BATCH_NORM_FILE:
+                return func(*args, **kwargs) if kwargs else func(*args)
             if route[1] is not _COMPUTES or (kwargs and writes_by_keyword(kwargs)):
                 opened = session.shielded(session.operations.before, route, args, kwargs or _NO_KEYWORDS)
             first = next_sequence()
@@ -63,7 +69,7 @@ class TracingMode(TorchFunctionMode):
             hide_tracer_frames(error)
             raise
         # Nearly every call ends here, so the common case of `Operations.after` is spelt out.
-        if type(result) is Tensor and route[1] is _COMPUTES and opened is None and next_sequence() != first:
+        if type(result) is Tensor and route[1] in _STAMPED_SIMPLY and opened is None and next_sequence() != first:
             try:
                 with unobserved():
                     node: Any = result.grad_fn

@@ -65,7 +65,8 @@ class WriteLog:
             record = record_of(tensor)
             if record is None or tensor.is_inference():
                 continue
-            write = LoggedWrite(opened.call, version_of(tensor), record.holds_parameter or is_parameter(tensor))
+            parameter = type(tensor) is Parameter or record.holds_parameter or is_parameter(tensor)
+            write = LoggedWrite(opened.call, version_of(tensor), parameter)
             if via or record.exposed:
                 part = tensor if index is None else _indexed(tensor, index)
                 write.counter = record.counter(tensor)
