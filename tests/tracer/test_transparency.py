@@ -260,6 +260,8 @@ def signatures():
 
 
 def data_loader():
+    # Python 3.12 warns of forking if an earlier loader's thread happens not to have ended yet.
+    warnings.filterwarnings("ignore", "This process .* is multi-threaded")
     return list(torch.utils.data.DataLoader(torch.arange(4.0), batch_size=2, num_workers=1))
 
 
