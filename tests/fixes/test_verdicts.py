@@ -196,6 +196,37 @@ def test_the_half_fix_after_all_reduce_is_rejected(trials_in, tmp_path):
     assert whole.verdict is Verdict.PROVEN
 
 
+RANKS_THAT_PRINT = """
+    import os
+    wait, go = os.pipe()
+    child = os.fork()
+    rank = 0 if child else 1
+    os.environ["RANK"] = str(rank)
+    try:
+        p = torch.ones(4, requires_grad=True).sigmoid()
+        loss, first_rank, shown = p.mul_(2), 0, 7
+        loss.sum().backward()
+        if rank != first_rank:
+            os.read(wait, 1)
+        print("rank", rank, "shows", shown)
+        os.write(go, b".")
+    finally:
+        os.waitpid(child, 0) if child else os._exit(0)
+"""
+
+
+def test_ranks_may_print_in_any_order_but_not_other_numbers(trials_in, tmp_path):
+    path = write(tmp_path, RANKS_THAT_PRINT)
+    reordered, changed = judged(
+        trials_in(tmp_path),
+        by_hand(path, "p.mul_(2), 0, 7", "p * 2, 1, 7"),
+        by_hand(path, "p.mul_(2), 0, 7", "p * 2, 1, 8"),
+    )
+    assert reordered.verdict is Verdict.PROVEN
+    assert changed.verdict is Verdict.RUNS
+    assert "prints 8 for 7" in changed.reason
+
+
 def test_a_plain_process_runs_the_edited_script_and_modules_as_python_would(tmp_path):
     script, module = tmp_path / "main.py", tmp_path / "helper.py"
     script.write_text("raise SystemExit('the text on disk ran')\n")

@@ -152,7 +152,11 @@ def _trains_by_hand(numbers: Numbers) -> bool:
 
 
 def _printed(run: Run) -> list[str]:
-    return [number for line in run.output.splitlines() if not _TIMING.search(line) for number in _NUMBER.findall(line)]
+    lines = [line for line in run.output.splitlines() if not _TIMING.search(line)]
+    if len({process for process, _ in run.numbers.losses}) > 1:
+        # Ranks share one stream, and reach it in any order.
+        lines.sort(key=lambda line: (_NUMBER.sub("", line), _NUMBER.findall(line)))
+    return [number for line in lines for number in _NUMBER.findall(line)]
 
 
 def _reads_the_same(one: str, other: str) -> bool:

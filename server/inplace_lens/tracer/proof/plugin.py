@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import sys
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,9 @@ if TYPE_CHECKING:
 def attach(session: Session | None, settings: str) -> None:
     chosen, patches = decode(Settings, json.loads(settings), "settings"), Patches()
     _seed(patches)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # One write for each line, or the numbers that two ranks print would run into each other.
+        sys.stdout.reconfigure(line_buffering=True, write_through=False)
     recorder = Recorder(chosen)
     recorder.install(patches)
     if session is not None:
