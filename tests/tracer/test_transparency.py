@@ -349,7 +349,7 @@ def test_the_default_level_reads_no_value_off_the_cpu():
     assert ([finding.via for finding in trace.findings], trace.report().notices) == (["data"], ())
 
 
-@pytest.mark.parametrize("part", [(storages.StorageRecord, "log"), (mode, "capture_briefly"), (operations, "here")])
+@pytest.mark.parametrize("part", [(storages.StorageRecord, "log"), (mode, "extend_trail"), (operations, "capture")])
 def test_a_fault_in_the_tracer_never_breaks_the_program(monkeypatch, part):
     with inplace_lens.trace(quiet=True) as trace:
         monkeypatch.setattr(*part, lambda *args: 1 / 0)

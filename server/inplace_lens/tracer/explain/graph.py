@@ -12,7 +12,7 @@ from inplace_lens.findings import GraphStep
 from inplace_lens.tracer.explain.locations import locate
 from inplace_lens.tracer.internals import Node
 from inplace_lens.tracer.recording.deep_graphs import BREAK_EVERY, add_break
-from inplace_lens.tracer.recording.stamps import STAMP, Stamp, was_made_since
+from inplace_lens.tracer.recording.stamps import Stamp, stamp_on, was_made_since
 
 _PATH_ENDS = 12
 
@@ -70,7 +70,7 @@ class Graph:
         """The inner nodes of a composite operation share the stamp of its output."""
         if not self._stamps:
             for member, consumer in self._consumers.items():
-                stamp = member.metadata.get(STAMP)
+                stamp = stamp_on(member)
                 inherited = self._stamps.get(consumer)
                 if stamp is None and inherited is not None and was_made_since(member, inherited[1]):
                     stamp = inherited

@@ -12,7 +12,7 @@ from inplace_lens.tracer.explain.naming import node_name
 from inplace_lens.tracer.explain.slots import Saved
 from inplace_lens.tracer.internals import Node
 from inplace_lens.tracer.recording.stacks import Stack
-from inplace_lens.tracer.recording.stamps import STAMP, WRITE_STAMP
+from inplace_lens.tracer.recording.stamps import WRITE_STAMP, stamp_on
 from inplace_lens.tracer.recording.storages import StorageRecord, record_of
 
 _VIEW_NODES = frozenset(
@@ -34,7 +34,7 @@ def provenance(
 
 
 def _stack_of(node: Node) -> Stack | None:
-    stamp = node.metadata.get(STAMP)
+    stamp = stamp_on(node)
     return stamp[2] if stamp else None
 
 

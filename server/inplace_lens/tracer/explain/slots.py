@@ -11,7 +11,7 @@ from torch import Tensor
 from inplace_lens.tracer import internals
 from inplace_lens.tracer.internals import Node
 from inplace_lens.tracer.recording.files import is_user_file
-from inplace_lens.tracer.recording.stamps import STAMP
+from inplace_lens.tracer.recording.stamps import stamp_on
 from inplace_lens.tracer.recording.storages import tensors_in
 from inplace_lens.tracer.recording.timeline import timeline
 
@@ -77,7 +77,7 @@ def kept_on_context(node: Node) -> Iterator[Saved]:
 
 
 def _was_hooked(node: Node) -> bool:
-    stamp = node.metadata.get(STAMP)
+    stamp = stamp_on(node)
     return bool(stamp[0].hooked if stamp else timeline.saved_hooks)
 
 

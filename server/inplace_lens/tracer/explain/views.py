@@ -17,7 +17,7 @@ from inplace_lens.tracer.explain.slots import saved_in
 from inplace_lens.tracer.explain.story import constructor_of
 from inplace_lens.tracer.recording.passes import BackwardPass
 from inplace_lens.tracer.recording.stacks import Stack, site_of
-from inplace_lens.tracer.recording.stamps import STAMP
+from inplace_lens.tracer.recording.stamps import stamp_on
 from inplace_lens.tracer.recording.storages import WritingCall, record_of
 
 BASE_WRITTEN = "base or another view of its base has been modified"
@@ -57,7 +57,7 @@ def _where_viewed(tensor: Tensor) -> Stack | None:
         node = None
     while node is not None:
         if node_name(node) in _SPLITTING_NODES or hasattr(node, "saved_tensors"):
-            stamp = node.metadata.get(STAMP)
+            stamp = stamp_on(node)
             return stamp[2] if stamp else None
         node = node.next_functions[0][0] if node.next_functions else None
     noted = _noted_view(tensor)

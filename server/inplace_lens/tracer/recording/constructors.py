@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 import weakref
 from types import FrameType
 
 from torch import nn
 
-from inplace_lens.tracer.recording.files import TORCH, is_tracer_file
+from inplace_lens.tracer.recording.files import PACKAGE, TORCH
 from inplace_lens.tracer.recording.stacks import Site, Stack, here, site_of
 
 _built: weakref.WeakKeyDictionary[nn.Module, Stack] = weakref.WeakKeyDictionary()
@@ -21,12 +20,9 @@ def module_built(module: nn.Module) -> None:
         _built_by_class.setdefault(type(module), {})[site_of(stack)] = stack
 
 
-def constructor_of_caller() -> Stack | None:
-    """The constructor of the torch module whose `forward` is making the present call."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and (
-        frame.f_code.co_filename.startswith(TORCH) or is_tracer_file(frame.f_code.co_filename)
-    ):
+def constructor_behind(frame: FrameType | None) -> Stack | None:
+    """The constructor of the torch module whose `forward` led to `frame`."""
+    while frame is not None and frame.f_code.co_filename.startswith((TORCH, PACKAGE)):
         if frame.f_code.co_name == "forward":
             return _constructor_of(frame.f_locals.get("self"))
         frame = frame.f_back

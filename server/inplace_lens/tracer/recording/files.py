@@ -17,6 +17,8 @@ _LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages", "debugpy", "pyde
 _TYPED_IN = ("<stdin>", "<python-input", "<ipython-input")
 
 _texts: dict[str, str | None] = {}
+# The files so far judged not to be the user's. The walks of the stack ask here first, since a plain set is faster.
+library_files: set[str] = set()
 
 
 def _library_roots() -> tuple[str, ...]:
@@ -36,6 +38,8 @@ class _UserFiles(dict[str, bool]):
         if verdict:
             # Read now: the user may edit the file long before the job fails.
             text_of(filename)
+        else:
+            library_files.add(filename)
         return verdict
 
     def _judge(self, filename: str) -> bool:

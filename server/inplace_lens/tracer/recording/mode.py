@@ -12,21 +12,29 @@ from torch.compiler import is_dynamo_compiling
 from torch.nn.modules import batchnorm
 from torch.overrides import TorchFunctionMode
 
-from inplace_lens.tracer.internals import base_of, mode_at, mode_count, next_sequence, pop_mode, push_mode, unobserved
+from inplace_lens.tracer.internals import (
+    Node,
+    base_of,
+    mode_at,
+    mode_count,
+    next_sequence,
+    pop_mode,
+    push_mode,
+    unobserved,
+)
 from inplace_lens.tracer.recording.deep_graphs import BREAK_EVERY
 from inplace_lens.tracer.recording.files import is_tracer_file
-from inplace_lens.tracer.recording.operations import writes_by_keyword
+from inplace_lens.tracer.recording.operations import NOTED_AFTERWARDS, WRITING_KEYWORDS, writes_by_keyword
 from inplace_lens.tracer.recording.routes import Effect, routes
-from inplace_lens.tracer.recording.stacks import capture_briefly
+from inplace_lens.tracer.recording.stacks import extend_trail
 from inplace_lens.tracer.recording.stamps import STAMP
 from inplace_lens.tracer.recording.timeline import timeline
 
 if TYPE_CHECKING:
     from inplace_lens.tracer.session import Session
 
-_COMPUTES = Effect.COMPUTES
+_COMPUTES, _BATCH_NORM = Effect.COMPUTES, Effect.BATCH_NORM
 _ADD, _BATCH_NORM_FILE = Tensor.add_, batchnorm.__file__
-_STAMPED_SIMPLY = (_COMPUTES, Effect.BATCH_NORM)
 _NO_KEYWORDS: dict[str, Any] = {}
 
 
@@ -38,8 +46,12 @@ def hide_tracer_frames(error: BaseException) -> None:
     error.__traceback__ = entry
 
 
-def _is_base_of_first(base: Tensor, args: Any) -> bool:
-    return bool(args) and (base is args[0] or (type(args[0]) is Tensor and base is base_of(args[0])))
+def _node_to_stamp(result: Tensor, args: Any) -> Node | None:
+    """None also for a view of something that this same call made, which needs that stamped too."""
+    base = base_of(result)
+    if base is None or (args and (base is args[0] or (type(args[0]) is Tensor and base is base_of(args[0])))):
+        return result.grad_fn
+    return None
 
 
 class TracingMode(TorchFunctionMode):
@@ -55,12 +67,18 @@ class TracingMode(TorchFunctionMode):
             route = routes[func]
             if route is None:
                 return func(*args, **kwargs) if kwargs else func(*args)
-            session, opened = self.session, None
-            # Batch norm counts its batches in place, in every layer and step, and no backward needs the count.
-            if func is _ADD and sys._getframe(1).f_code.co_filename == _BATCH_NORM_FILE:
-                return func(*args, **kwargs) if kwargs else func(*args)
-            if route[1] is not _COMPUTES or (kwargs and writes_by_keyword(kwargs)):
-                opened = session.shielded(session.operations.before, route, args, kwargs or _NO_KEYWORDS)
+            session, opened, effect = self.session, None, route[1]
+            if effect is _COMPUTES:
+                prepares = kwargs and not WRITING_KEYWORDS.isdisjoint(kwargs) and writes_by_keyword(kwargs)
+            else:
+                # Batch norm counts its batches in place, in every layer and step, and no backward needs the count.
+                if func is _ADD and sys._getframe(1).f_code.co_filename == _BATCH_NORM_FILE:
+                    return func(*args, **kwargs) if kwargs else func(*args)
+                prepares = effect not in NOTED_AFTERWARDS
+            if prepares:
+                opened = session.shielded(
+                    session.operations.before, route, args, kwargs or _NO_KEYWORDS, sys._getframe(1)
+                )
             first = next_sequence()
             result = func(*args, **kwargs) if kwargs else func(*args)
         except BaseException as error:
@@ -69,17 +87,22 @@ class TracingMode(TorchFunctionMode):
             hide_tracer_frames(error)
             raise
         # Nearly every call ends here, so the common case of `Operations.after` is spelt out.
-        if type(result) is Tensor and route[1] in _STAMPED_SIMPLY and opened is None and next_sequence() != first:
+        if type(result) is Tensor and opened is None and (effect is _COMPUTES or effect is _BATCH_NORM):
             try:
-                with unobserved():
-                    node: Any = result.grad_fn
-                    base = base_of(result)
-                    # A view of something that this same call made needs that stamped too.
-                    is_plain = base is None or _is_base_of_first(base, args)
-                if is_plain and node is not None and first % BREAK_EVERY and session.operations.on_node is None:
-                    epoch = timeline.epoch or timeline.current_epoch()
-                    node.metadata.setdefault(STAMP, (epoch, first, capture_briefly(sys._getframe(1))))
-                    return result
+                if next_sequence() == first:
+                    # `to`, `float` and `contiguous` mostly hand their tensor back.
+                    if args and result is args[0]:
+                        return result
+                elif first % BREAK_EVERY and session.operations.on_node is None:
+                    if mode_count():
+                        with unobserved():
+                            node = _node_to_stamp(result, args)
+                    else:
+                        node = _node_to_stamp(result, args)
+                    if node is not None:
+                        epoch = timeline.epoch or timeline.current_epoch()
+                        node.metadata.setdefault(STAMP, extend_trail([epoch, first], sys._getframe(1)))
+                        return result
             except Exception as fault:
                 session.fault(fault)
         session.shielded(session.operations.after, route, args, kwargs or _NO_KEYWORDS, result, first, opened)

@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from inplace_lens.tracer.internals import Node, base_of, next_sequence, version_of
-from inplace_lens.tracer.recording.constructors import constructor_of_caller
+from inplace_lens.tracer.recording.constructors import constructor_behind
 from inplace_lens.tracer.recording.deep_graphs import BREAK_EVERY, add_break
 from inplace_lens.tracer.recording.files import is_tracer_file, is_user_file
 from inplace_lens.tracer.recording.lineage import Lineage, requires_grad_changing
 from inplace_lens.tracer.recording.regions import is_expanded
 from inplace_lens.tracer.recording.routes import Effect, Route
-from inplace_lens.tracer.recording.stacks import Stack, capture_briefly, here, outside_tracer
+from inplace_lens.tracer.recording.stacks import Stack, capture, capture_briefly, here, outside_tracer
 from inplace_lens.tracer.recording.stamps import STAMP, WRITE_STAMP, Operand, Stamp, WriteStamp, was_made_since
 from inplace_lens.tracer.recording.storages import record_of, tensors_in
 from inplace_lens.tracer.recording.timeline import Epoch, timeline
-from inplace_lens.tracer.recording.writes import OpenWrite, WriteLog
+from inplace_lens.tracer.recording.writes import OpenWrite, Target, WriteLog
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
+WRITING_KEYWORDS = frozenset({"inplace", "out", "max_norm"})
+NOTED_AFTERWARDS = (Effect.SPLITS, Effect.ALIASES, Effect.EXPANDS, Effect.LEAVES_TORCH, Effect.SHARES_MEMORY)
 _LOGGED_UPDATES = 6
+# Reading a member from an Enum class is slow before Python 3.12.
+_COMPUTES, _BATCH_NORM = Effect.COMPUTES, Effect.BATCH_NORM
+_WRITES_FIRST, _WRITES_ANY = Effect.WRITES_FIRST_ARGUMENT, Effect.WRITES_ANY_ARGUMENT
 # Their backward needs none of their operands' values.
 _SAVE_NOTHING = frozenset({"add_", "sub_", "copy_", "fill_", "zero_", "neg_", "__iadd__", "__isub__"})
 
@@ -36,12 +42,14 @@ def writes_by_keyword(kwargs: Keywords) -> bool:
 
 
 def written_tensors(route: Route, args: Arguments, kwargs: Keywords) -> list[Tensor]:
-    if route.effect is Effect.WRITES_ANY_ARGUMENT:
+    if route.effect is _WRITES_ANY:
         return list(tensors_in((*args, *kwargs.values())))
     if kwargs.get("out") is not None:
         return list(tensors_in((kwargs["out"],)))
     if kwargs.get("max_norm") is not None:
         return list(tensors_in(args[1:2]))
+    if args and type(args[0]) is Tensor:
+        return [args[0]]
     # `nn.init` passes even its tensor by keyword.
     return list(tensors_in(args[:1])) if args else list(tensors_in(kwargs.values()))[:1]
 
@@ -54,29 +62,28 @@ class Operations:
         # Told of each stamped node, while somebody wants to know what it saved.
         self.on_node: Callable[[Node, Stamp], None] | None = None
 
-    def before(self, route: Route, args: Arguments, kwargs: Keywords) -> OpenWrite | None:
+    def before(self, route: Route, args: Arguments, kwargs: Keywords, caller: FrameType) -> OpenWrite | None:
+        """A call that only computes comes here if it writes by a keyword."""
         name, effect = route
-        if effect is Effect.WRITES_FIRST_ARGUMENT or effect is Effect.WRITES_ANY_ARGUMENT:
-            index = args[1] if name == "__setitem__" else None
-            return self._writes.begin(name, here(), written_tensors(route, args, kwargs), index=index)
-        if effect is Effect.COMPUTES:
-            if not writes_by_keyword(kwargs):
-                return None
-            opened = self._writes.begin(name, here(), written_tensors(route, args, kwargs))
-            opened.call.constructor = constructor_of_caller()
+        if effect is _COMPUTES:
+            opened = self._writes.begin(name, capture(caller), written_tensors(route, args, kwargs))
+            opened.call.constructor = constructor_behind(caller)
             return opened
+        if effect is _BATCH_NORM:
+            return self._batch_norm(args, kwargs)
+        if effect is _WRITES_FIRST or effect is _WRITES_ANY:
+            index = args[1] if name == "__setitem__" else None
+            return self._writes.begin(name, capture(caller), written_tensors(route, args, kwargs), index=index)
         if effect is Effect.SETS_GRAD_MODE:
             self._lineage.grad_mode_set(bool(args[0]))
-        elif effect is Effect.BATCH_NORM:
-            return self._batch_norm(args, kwargs)
         elif effect is Effect.FUSED_STEP:
             rate = kwargs.get("lr")
             moves = isinstance(rate, Tensor) or rate != 0
             return self._writes.begin(name, here(), tensors_in(args[:1]), via="fused" if moves else None)
         elif effect is Effect.ASSIGNS_DATA and isinstance(args[1], Tensor):
             stack = here()
-            caller = next(code.co_filename for code, _ in stack if not is_tracer_file(code.co_filename))
-            by_user = is_user_file[caller] or caller.endswith("convert_parameters.py")
+            filename = next(code.co_filename for code, _ in stack if not is_tracer_file(code.co_filename))
+            by_user = is_user_file[filename] or filename.endswith("convert_parameters.py")
             self._writes.data_assigned(args[0], args[1], stack, by_user)
         elif effect is Effect.SETS_REQUIRES_GRAD:
             wanted = name != "detach_" and bool(args[1] if len(args) > 1 else kwargs.get("requires_grad", True))
@@ -86,18 +93,21 @@ class Operations:
     def _batch_norm(self, args: Arguments, kwargs: Keywords) -> OpenWrite | None:
         """The kernel updates the running statistics and leaves their versions alone."""
         functional = "training" in kwargs and len(args) <= 3
-        statistics = list(tensors_in(args[1:3] if functional else args[3:5]))
-        records = [record for record in map(record_of, statistics) if record is not None]
-        if not (kwargs.get("training") if functional else len(args) > 5 and args[5]):
-            for record in records if torch.is_grad_enabled() else ():
-                record.in_eval_batch_norm = True
-            return None
+        statistics = args[1:3] if functional else args[3:5]
+        training = kwargs["training"] if functional else len(args) > 5 and args[5]
         worth_logging = False
-        for record in records:
-            record.batch_norm_updates += 1
-            # Other operations that save the statistics show in the first few steps, if at all.
-            worth_logging |= record.in_eval_batch_norm or record.batch_norm_updates <= _LOGGED_UPDATES
-        return self._writes.begin("batch_norm", here(), statistics, via="batch_norm") if worth_logging else None
+        for tensor in statistics:
+            if tensor is None or (record := record_of(tensor)) is None:
+                continue
+            if training:
+                record.batch_norm_updates += 1
+                # Other operations that save the statistics show in the first few steps, if at all.
+                worth_logging |= record.in_eval_batch_norm or record.batch_norm_updates <= _LOGGED_UPDATES
+            elif torch.is_grad_enabled():
+                record.in_eval_batch_norm = True
+        if not worth_logging:
+            return None
+        return self._writes.begin("batch_norm", here(), tensors_in(statistics), via="batch_norm")
 
     def after(
         self, route: Route, args: Arguments, kwargs: Keywords, result: Any, first: int, opened: OpenWrite | None
@@ -106,7 +116,7 @@ class Operations:
         name, effect = route
         if opened is not None:
             self._after_write(name, args, kwargs, result, first, opened)
-        elif effect is Effect.COMPUTES or effect is Effect.BATCH_NORM:
+        elif effect is _COMPUTES or effect is _BATCH_NORM:
             self._after_computing(name, args, kwargs, result, first)
         elif effect is Effect.ALIASES:
             self._lineage.aliased(name, next(tensors_in((*args, *kwargs.values()))), result)
@@ -151,30 +161,30 @@ class Operations:
         made_nodes = next_sequence() != first
         epoch_before = timeline.current_epoch() if made_nodes else None
         self._writes.finish(opened)
-        written = [tensor for tensor, _, write in opened.targets if write.after != write.before]
-        stack = opened.call.stack
-        for tensor in written:
+        returns_target = False
+        written = [target for target in opened.targets if target[2].after != target[2].before]
+        for target in written:
+            tensor = target[0]
+            returns_target |= result is tensor
             if epoch_before is not None and tensor.requires_grad:
-                self._stamp_write(name, args, kwargs, tensor, first, stack, epoch_before)
+                self._stamp_write(args, kwargs, target, first, epoch_before)
             elif not tensor.requires_grad and len(written) == 1:
-                self._lineage.written(name, args, tensor, stack)
-        if isinstance(result, Tensor) and not any(result is tensor for tensor in written):
+                self._lineage.written(name, args, tensor, opened.call.stack)
+        if not returns_target and isinstance(result, Tensor):
             self._after_computing(name, args, kwargs, result, first)
 
-    def _stamp_write(
-        self, name: str, args: Arguments, kwargs: Keywords, tensor: Tensor, first: int, stack: Stack, before: Epoch
-    ) -> None:
+    def _stamp_write(self, args: Arguments, kwargs: Keywords, target: Target, first: int, before: Epoch) -> None:
+        tensor, record, write = target
         base = base_of(tensor)
         root = tensor if base is None else base
         node: Node = root.grad_fn
         if node is None:
             return
         hidden = type(node).__name__ == "CopySlices"
-        operands = _saveable_operands(name, args, kwargs) if hidden else ()
-        record = record_of(tensor)
-        to_expanded = record is not None and record.expanded is not None and is_expanded(tensor)
+        operands = _saveable_operands(write.call.operation, args, kwargs) if hidden else ()
+        to_expanded = record.expanded is not None and is_expanded(tensor)
         node.metadata.setdefault(WRITE_STAMP, WriteStamp(record, before, operands, to_expanded))
-        self.stamp([root], first, stack)
+        self.stamp([root], first, write.call.stack)
 
 
 def _saveable_operands(name: str, args: Arguments, kwargs: Keywords) -> tuple[Operand, ...]:
@@ -201,4 +211,4 @@ def _note_views(effect: Effect, views: list[Tensor]) -> None:
             if is_expanded(view) and (record := record_of(view)):
                 record.expanded = here()
     elif views and not views[0].is_inference() and (record := record_of(views[0])):
-        record.note_restricted(views, here())
+        record.note_restricted(views, capture_briefly(outside_tracer()))

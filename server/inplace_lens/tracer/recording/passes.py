@@ -6,7 +6,6 @@ unmarked: a freed node without a mark can only have been freed by it.
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import NamedTuple
 
 from inplace_lens.tracer.recording.stacks import Site, Stack, site_of, user_calls
@@ -28,8 +27,8 @@ class BackwardPass(NamedTuple):
 class Passes:
     def __init__(self) -> None:
         self._outermost: BackwardPass | None = None
-        self._reached: Counter[tuple[Site, ...]] = Counter()
-        self._marked_in_a_row: Counter[Site] = Counter()
+        self._reached: dict[tuple[Site, ...], int] = {}
+        self._marked_in_a_row: dict[Site, int] = {}
         self._last_unmarked: dict[Site, BackwardPass] = {}
 
     def begin(self, stack: Stack, retains: bool, nested: bool) -> BackwardPass:
@@ -40,12 +39,12 @@ class Passes:
             return BackwardPass(stack, timeline.tick(), retains, outer.iteration, outer.marks_nodes, nested=True)
         site = site_of(stack)
         path = tuple([site_of([call]) for call in user_calls(stack)])
-        self._reached[path] += 1
-        self._marked_in_a_row[site] += 1
-        marks_nodes = self._marked_in_a_row[site] <= _MARKED_PASSES
+        self._reached[path] = iteration = self._reached.get(path, 0) + 1
+        self._marked_in_a_row[site] = in_a_row = self._marked_in_a_row.get(site, 0) + 1
+        marks_nodes = in_a_row <= _MARKED_PASSES
         if not marks_nodes:
-            self._marked_in_a_row = Counter({site: _MARKED_PASSES})
-        self._outermost = BackwardPass(stack, timeline.tick(), retains, self._reached[path], marks_nodes, nested=False)
+            self._marked_in_a_row = {site: _MARKED_PASSES}
+        self._outermost = BackwardPass(stack, timeline.tick(), retains, iteration, marks_nodes, nested=False)
         return self._outermost
 
     def finish(self, done: BackwardPass) -> None:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import itertools
 import sys
 from types import CodeType, FrameType
+from typing import Any
 
-from inplace_lens.tracer.recording.files import PACKAGE, is_tracer_file, is_user_file
+from inplace_lens.tracer.recording.files import PACKAGE, is_tracer_file, is_user_file, library_files
 
 Call = tuple[CodeType, int]
 # Innermost first.
 Stack = list[Call]
+# A stack laid flat, as code, offset, code, offset: a pair for each frame would add half to the cost of taking it.
+Trail = list[Any]
 Position = tuple[int | None, int | None, int | None, int | None]
 
 USER_FRAMES = 6
@@ -22,7 +25,7 @@ def capture(frame: FrameType | None) -> Stack:
     while frame is not None:
         code = frame.f_code
         stack.append((code, frame.f_lasti))
-        if is_user_file[code.co_filename]:
+        if code.co_filename not in library_files and is_user_file[code.co_filename]:
             wanted -= 1
             if not wanted:
                 break
@@ -30,27 +33,37 @@ def capture(frame: FrameType | None) -> Stack:
     return stack
 
 
-def capture_briefly(frame: FrameType | None) -> Stack:
-    """The nearest frames, and beyond them only the user's: in a deep model the rest would be most of our cost."""
-    stack: Stack = []
-    wanted, is_user = USER_FRAMES, is_user_file
+def extend_trail(trail: Trail, frame: FrameType | None) -> Trail:
+    """Add the nearest frames, and beyond them only the user's: in a deep model the rest would be most of our cost."""
+    wanted = USER_FRAMES
     for _ in _NEAREST_FRAMES:
         if frame is None:
-            return stack
+            return trail
         code = frame.f_code
-        stack.append((code, frame.f_lasti))
+        trail.append(code)
+        trail.append(frame.f_lasti)
         frame = frame.f_back
-        if is_user[code.co_filename]:
+        if code.co_filename not in library_files and is_user_file[code.co_filename]:
             wanted -= 1
             break
     while frame is not None:
-        if is_user[frame.f_code.co_filename]:
-            stack.append((frame.f_code, frame.f_lasti))
+        code = frame.f_code
+        if code.co_filename not in library_files and is_user_file[code.co_filename]:
+            trail.append(code)
+            trail.append(frame.f_lasti)
             wanted -= 1
             if not wanted:
                 break
         frame = frame.f_back
-    return stack
+    return trail
+
+
+def stack_of(trail: Trail) -> Stack:
+    return list(zip(trail[::2], trail[1::2], strict=True))
+
+
+def capture_briefly(frame: FrameType | None) -> Stack:
+    return stack_of(extend_trail([], frame))
 
 
 def outside_tracer() -> FrameType | None:

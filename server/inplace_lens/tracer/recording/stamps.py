@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from inplace_lens.tracer.internals import Node, sequence_of
-from inplace_lens.tracer.recording.stacks import Stack
+from inplace_lens.tracer.recording.stacks import Stack, Trail, stack_of
 from inplace_lens.tracer.recording.storages import StorageRecord
 from inplace_lens.tracer.recording.timeline import Epoch
 
@@ -18,7 +18,7 @@ WRITTEN_INSIDE = "inplace_lens.written_inside"
 WATCHES = "inplace_lens.watches"
 
 # The epoch, the first sequence number of the call (its inner nodes carry no stamp), and the stack.
-# A plain tuple, because one is built for every operation.
+# Most are never read, so the mode leaves them as one flat list: epoch, number and trail.
 Stamp = tuple[Epoch, int, Stack]
 
 
@@ -37,6 +37,13 @@ class WriteStamp(NamedTuple):
     # What a write through a view may have saved: torch's CopySlices node hides it.
     operands: tuple[Operand, ...]
     to_expanded: bool
+
+
+def stamp_on(node: Node) -> Stamp | None:
+    found: Stamp | Trail | None = node.metadata.get(STAMP)
+    if isinstance(found, list):
+        found = node.metadata[STAMP] = found[0], found[1], stack_of(found[2:])
+    return found
 
 
 def was_made_since(node: Node, first: int) -> bool:
