@@ -2,6 +2,7 @@
 
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -64,6 +65,22 @@ def test_collectives_ddp_and_fsdp(tmp_path, fix):
     expected = sorted((str(script), line) for script, lines in marked.items() for line in lines)
     assert sorted((finding.cause.path, finding.cause.line) for finding in findings) == expected
     assert next(finding.ranks for finding in findings if "1c_" in finding.cause.path) == (0, 1)
+
+
+def test_an_fsdp_step_that_is_seen_call_by_call(tmp_path):
+    (tmp_path / "ranks.py").write_text(RANKS_BY_FORK)
+    script, (line,) = copy_blind("1f", tmp_path)
+    steps = {
+        "closure.py": "opt.step(lambda: None)",
+        "hooked.py": "opt.register_step_post_hook(lambda *_: None); opt.step()",
+        "harmless.py": "opt.step(lambda: loss.backward()); loss = net(x).sum()",
+    }
+    for name, step in steps.items():
+        (tmp_path / name).write_text(script.read_text().replace("opt.step()", step))
+    done, findings = run_job(tmp_path, "ranks.py", *(tmp_path / name for name in steps))
+    assert done.stdout.count("RESULT") == 2 * len(steps)
+    blamed = sorted((Path(finding.cause.path).name, finding.cause.line, finding.via) for finding in findings)
+    assert blamed == [("closure.py", line, "fsdp"), ("hooked.py", line, "fsdp")]
 
 
 SPAWNS = """\

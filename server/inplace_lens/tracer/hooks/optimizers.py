@@ -14,7 +14,7 @@ from inplace_lens.tracer import internals
 from inplace_lens.tracer.explain.refused import explain_refusal
 from inplace_lens.tracer.patches import Function
 from inplace_lens.tracer.recording.mode import hide_tracer_frames
-from inplace_lens.tracer.recording.stacks import capture
+from inplace_lens.tracer.recording.stacks import capture, here
 from inplace_lens.tracer.recording.writes import OpenWrite
 from inplace_lens.tracer.session import Session
 
@@ -36,7 +36,7 @@ def install(session: Session) -> None:
             if opened is not None:
                 internals.pop_mode()
             try:
-                return original(self, *args, **kwargs)
+                result = original(self, *args, **kwargs)
             except BaseException as error:
                 if opened is not None and isinstance(error, RuntimeError):
                     session.failed(error, lambda message=str(error): explain_refusal(message, STEP, (), {}, opened))  # type: ignore[misc]
@@ -46,6 +46,9 @@ def install(session: Session) -> None:
                 if opened is not None:
                     internals.push_mode(mode)
                     session.shielded(session.writes.finish, opened)
+            if opened is None and mode.is_on():
+                session.shielded(_log_sharded_step, session, self)
+            return result
 
         return step
 
@@ -103,14 +106,21 @@ def _begin(session: Session, optimizer: Optimizer, args: Any, kwargs: dict[str, 
     opened = session.writes.begin(STEP, capture(sys._getframe(1)), fused or plain, via="fused" if fused else None)
     if fused:
         session.writes.add_targets(opened, plain)
-    if plain or fused:
-        _add_gathered_weights(session, opened, fused or plain)
+    if gathered := _gathered_weights(fused or plain):
+        session.writes.add_targets(opened, gathered, via="fsdp")
     return opened
 
 
-def _add_gathered_weights(session: Session, opened: OpenWrite, parameters: list[Tensor]) -> None:
+def _log_sharded_step(session: Session, optimizer: Optimizer) -> None:
+    """After a step that was seen call by call. Those calls wrote only the shards."""
+    stepped = [p for group in optimizer.param_groups for p in group["params"] if p.grad is not None]
+    if gathered := _gathered_weights(stepped):
+        session.writes.finish(session.writes.begin(STEP, here(), gathered, via="fsdp", may_write=True))
+
+
+def _gathered_weights(parameters: list[Tensor]) -> list[Tensor]:
     """Under FSDP2 the forward saves the gathered weight, and the step writes only its shard."""
-    if type(parameters[0]).__name__ == "DTensor":
-        stepped = set(map(id, parameters))
-        gathered = [weight for shard, weight in internals.resharded_parameters() if id(shard) in stepped]
-        session.writes.add_targets(opened, gathered, via="fsdp")
+    if not parameters or type(parameters[0]).__name__ != "DTensor":
+        return []
+    stepped = set(map(id, parameters))
+    return [weight for shard, weight in internals.resharded_parameters() if id(shard) in stepped]
