@@ -19,8 +19,8 @@ from inplace_lens.lsp.workspace.paths import Folders
 from inplace_lens.sources import SourceError
 
 DEBOUNCE_SECONDS = 0.15
-# The analysis runs during the end of the debounce, and the next key cancels it.
-HEAD_START_SECONDS = 0.09
+# The analysis runs during most of the debounce, and the next key cancels it.
+HEAD_START_SECONDS = 0.13
 IDLE_SECONDS = 10.0
 IMPORTER_SECONDS = 10.0
 MAX_BACKGROUND_FILES = 300
