@@ -1,59 +1,16 @@
 import * as vscode from "vscode";
-import { debugFile, goBack, registerDebugging } from "./debugging/debugging";
-import { messageOf } from "./errors";
-import { Interpreters } from "./interpreters/interpreters";
-import { selectInterpreter } from "./interpreters/picker";
-import { clearRun, openReport, proveFixes, showStory } from "./language/commands";
-import { SHOW_KIND_PAGE, showKindPage } from "./language/kind-pages";
-import { Server } from "./language/server";
-import { StoryPanel } from "./language/story-panel";
-import { openSample } from "./sample";
-import { copyDebugInformation, registerStatus, showActions } from "./status";
+import { EarlyStart } from "./language/early-start";
+import type { Server } from "./language/server";
 
-let runningServer: Server | undefined;
+let server: Server | undefined;
 
-export function activate(context: vscode.ExtensionContext): void {
-  const log = vscode.window.createOutputChannel("inplace-lens", { log: true });
-  const interpreters = new Interpreters(log);
-  const server = new Server(interpreters, log);
-  const panel = new StoryPanel(vscode.Uri.joinPath(context.extensionUri, "media", "icon.png"));
-  runningServer = server;
-
-  const commands: Record<string, (argument?: unknown) => unknown> = {
-    "inplaceLens.debugFile": debugFile,
-    "inplaceLens.goBack": goBack,
-    "inplaceLens.showStory": (id) => showStory(server, panel, id),
-    "inplaceLens.proveFixes": () => proveFixes(server),
-    "inplaceLens.openReport": (file) => openReport(server, panel, file),
-    "inplaceLens.clearRun": () => clearRun(server),
-    "inplaceLens.openSample": () => openSample(context.extensionPath),
-    "inplaceLens.selectInterpreter": () => selectInterpreter(interpreters),
-    "inplaceLens.restart": () => server.restart(),
-    "inplaceLens.showLogs": () => log.show(),
-    "inplaceLens.showActions": () => showActions(server, interpreters),
-    "inplaceLens.copyDebugInformation": () =>
-      copyDebugInformation(context.extension.packageJSON.version, server, interpreters),
-    [SHOW_KIND_PAGE]: (file) => showKindPage(String(file)),
-  };
-  context.subscriptions.push(
-    log,
-    interpreters,
-    panel,
-    registerStatus(server, interpreters),
-    registerDebugging(interpreters, (report) => server.setReport(report)),
-    ...Object.entries(commands).map(([name, run]) =>
-      vscode.commands.registerCommand(name, async (argument) => {
-        try {
-          await run(argument);
-        } catch (error) {
-          log.error(`${name} failed.`, error);
-          void vscode.window.showErrorMessage(`inplace-lens: ${messageOf(error)}`);
-        }
-      }),
-    ),
-  );
+export async function activate(context: vscode.ExtensionContext): Promise<void> {
+  const early = new EarlyStart(context.workspaceState, vscode.workspace.isTrusted);
+  // Imported late, so that Python loads while the language client does.
+  const { registerFeatures } = await import("./features.js");
+  server = registerFeatures(context, early);
 }
 
 export async function deactivate(): Promise<void> {
-  await runningServer?.shutDown();
+  await server?.shutDown();
 }

@@ -59,3 +59,25 @@ test("the server comes back after a crash, and can be restarted and described", 
   await expect(workbench.squiggles).toHaveCount(2);
   await expect(() => expect(() => process.kill(second.server.pid, 0)).toThrow("ESRCH")).toPass();
 });
+
+test("a workspace that is opened again gets the server that was started early", async ({
+  workbench,
+  workspace,
+  page,
+  codeServer,
+}) => {
+  workspace.copySample("first-example");
+  // The browser stores the workspace's state at a time of its own.
+  await expect(async () => {
+    await page.goto("about:blank");
+    await workbench.open(workspace.root, workspace.path("main.py"));
+    await expect(workbench.squiggles).toHaveCount(1);
+    expect(codeServer.log("inplace-lens.log")).toContain("already loading");
+  }).toPass();
+
+  await workbench.run("inplace-lens: Restart the server");
+  await expect.poll(() => codeServer.log("inplace-lens.log").match(/Starting the server/g)?.length).toBe(2);
+  await workbench.goTo(8, 1);
+  await page.keyboard.insertText("layer.bias += 1\n");
+  await expect(workbench.squiggles).toHaveCount(2);
+});

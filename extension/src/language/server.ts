@@ -1,3 +1,4 @@
+import type { ChildProcess } from "node:child_process";
 import * as vscode from "vscode";
 import {
   CloseAction,
@@ -12,6 +13,7 @@ import { BUNDLE, bundledCommand } from "../bundle";
 import { messageOf } from "../errors";
 import type { Interpreters } from "../interpreters/interpreters";
 import { NO_PYTHON } from "../interpreters/model";
+import type { EarlyStart } from "./early-start";
 import { withRenderedLink, withRenderedLinks } from "./kind-pages";
 import { PROVE_FIXES, proveWithProgress } from "./proving";
 import { serverSettings } from "./settings";
@@ -27,6 +29,8 @@ export class Server {
   private readonly changes = new vscode.EventEmitter<void>();
   readonly onDidChangeState = this.changes.event;
   private client: LanguageClient | undefined;
+  /** The client does not end a process that it was handed. */
+  private adopted: ChildProcess | undefined;
   private startedWith: string | undefined;
   private latestStart: Promise<void> = Promise.resolve();
   private crashes: number[] = [];
@@ -36,10 +40,12 @@ export class Server {
 
   constructor(
     private readonly interpreters: Interpreters,
+    private readonly early: EarlyStart,
     private readonly log: vscode.LogOutputChannel,
   ) {
     this.subscriptions = vscode.Disposable.from(
       this.changes,
+      early,
       interpreters.onDidChange(() => this.follow()),
       vscode.workspace.onDidGrantWorkspaceTrust(() => interpreters.refresh().then(() => this.follow())),
       vscode.workspace.onDidChangeConfiguration(
@@ -98,11 +104,14 @@ export class Server {
     this.latestStart = this.latestStart.then(async () => {
       await this.stopClient();
       const python = this.interpreters.selection?.host?.path;
+      const adopted = this.early.take(python);
+      this.adopted = adopted;
       if (!python) return this.setState({ kind: "failed", reason: NO_PYTHON });
       this.setState({ kind: "starting" });
-      this.log.info(`Starting the server with ${python}.`);
+      this.log.info(`Starting the server with ${python}${adopted ? ", which is already loading" : ""}.`);
       const executable = { command: python, args: bundledCommand("lsp"), options: { cwd: BUNDLE } };
-      this.client = new LanguageClient("inplaceLens", "inplace-lens", executable, this.clientOptions());
+      const server = adopted ? async () => adopted : executable;
+      this.client = new LanguageClient("inplaceLens", "inplace-lens", server, this.clientOptions());
       try {
         await this.client.start();
         this.setState({ kind: "running" });
@@ -115,10 +124,12 @@ export class Server {
   }
 
   private async stopClient(): Promise<void> {
-    const client = this.client;
-    this.client = undefined;
-    if (client?.state !== State.Running) return;
-    await client.dispose().catch((error) => this.log.warn("The server did not stop in time.", error));
+    const { client, adopted } = this;
+    this.client = this.adopted = undefined;
+    if (client?.state === State.Running) {
+      await client.dispose().catch((error) => this.log.warn("The server did not stop in time.", error));
+    }
+    adopted?.kill();
   }
 
   private onCrash(): void {

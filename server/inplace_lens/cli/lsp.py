@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import gc
 
+from inplace_lens.lsp.generated_code import cached_attrs_code
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stdio", action="store_true", help="accepted because many editors pass it; always on")
@@ -13,6 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     # The server collects garbage at times of its own choosing. Doing so while it loads only delays the first squiggle.
     gc.disable()
-    from inplace_lens.lsp.server import serve
+    with cached_attrs_code():
+        from inplace_lens.lsp.server import serve
 
     return serve()

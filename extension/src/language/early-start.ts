@@ -1,0 +1,42 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import type { Memento } from "vscode";
+import { BUNDLE, bundledCommand } from "../bundle";
+
+const LAST_HOST = "lastHost";
+
+/** A server on this workspace's last interpreter, which loads while the search for the present one goes on. */
+export class EarlyStart {
+  private waiting: { python: string; child: ChildProcess } | undefined;
+
+  constructor(
+    private readonly memory: Pick<Memento, "get" | "update">,
+    trusted: boolean,
+  ) {
+    // The last interpreter may lie in a workspace that has since lost its trust.
+    const python = trusted ? memory.get<string>(LAST_HOST) : undefined;
+    if (!python) return;
+    try {
+      const child = spawn(python, bundledCommand("lsp"), { cwd: BUNDLE, windowsHide: true });
+      this.waiting = { python, child: child.on("error", () => this.dispose()) };
+    } catch {
+      // That interpreter is gone, and the search will find another.
+    }
+  }
+
+  /** The process, if the search chose its interpreter. The caller then owns it. */
+  take(python: string | undefined): ChildProcess | undefined {
+    void this.memory.update(LAST_HOST, python);
+    const child = this.waiting?.python === python ? this.waiting?.child : undefined;
+    if (child?.pid === undefined || child.exitCode !== null || child.signalCode !== null) {
+      this.dispose();
+      return undefined;
+    }
+    this.waiting = undefined;
+    return child;
+  }
+
+  dispose(): void {
+    if (this.waiting?.child.pid !== undefined) this.waiting.child.kill();
+    this.waiting = undefined;
+  }
+}
