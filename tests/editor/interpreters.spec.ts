@@ -1,5 +1,9 @@
-import { provided } from "./support/code-server";
+import { type CodeServer, provided } from "./support/code-server";
 import { expect, test } from "./support/fixtures";
+
+function serverStarts(codeServer: CodeServer): number | undefined {
+  return codeServer.log("inplace-lens.log").match(/Starting the server/g)?.length;
+}
 
 test("each folder has its own interpreter, one without torch is explained, and a change is followed", async ({
   workbench,
@@ -43,7 +47,7 @@ test("the server comes back after a crash, and can be restarted and described", 
     await expect(workbench.notifications).toContainText("Debug information was copied");
     return JSON.parse(await page.evaluate(() => navigator.clipboard.readText()));
   };
-  const starts = () => codeServer.log("inplace-lens.log").match(/Starting the server/g)?.length;
+  const starts = () => serverStarts(codeServer);
 
   const first = await debugInformation();
   expect(first.settings.python).toBe(provided("EDITOR_TORCH_PYTHON"));
@@ -76,7 +80,7 @@ test("a workspace that is opened again gets the server that was started early", 
   }).toPass();
 
   await workbench.run("inplace-lens: Restart the server");
-  await expect.poll(() => codeServer.log("inplace-lens.log").match(/Starting the server/g)?.length).toBe(2);
+  await expect.poll(() => serverStarts(codeServer)).toBe(2);
   await workbench.goTo(8, 1);
   await page.keyboard.insertText("layer.bias += 1\n");
   await expect(workbench.squiggles).toHaveCount(2);

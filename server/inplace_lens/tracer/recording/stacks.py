@@ -12,7 +12,7 @@ from inplace_lens.tracer.recording.files import PACKAGE, is_tracer_file, is_user
 Call = tuple[CodeType, int]
 # Innermost first.
 Stack = list[Call]
-# A stack laid flat, as code, offset, code, offset: a pair for each frame would add half to the cost of taking it.
+# A stack laid flat, as code, offset, code, offset: with a pair for each frame it takes a quarter longer to build.
 Trail = list[Any]
 Position = tuple[int | None, int | None, int | None, int | None]
 
