@@ -9,7 +9,7 @@ from pathlib import Path
 from inplace_lens.cli.showing import Presenter, add_output_options, check_outputs, save_outputs
 from inplace_lens.findings import Report, ReportError, UserError
 from inplace_lens.launching import merge_reports
-from inplace_lens.launching.collect import REPORT_PATTERN
+from inplace_lens.tracer.options import REPORT_PATTERN
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

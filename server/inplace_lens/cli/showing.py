@@ -52,7 +52,7 @@ class Presenter:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._first_seen: dict[object, float] = {}
-        self._shown: dict[object, Finding] = {}
+        self._shown: set[object] = set()
 
     def show_settled(self, report: Report) -> None:
         now = time.monotonic()
@@ -78,7 +78,7 @@ class Presenter:
 
         if not self._shown:
             print(file=self._stream)
-        self._shown[finding.identity] = finding
+        self._shown.add(finding.identity)
         print_finding(finding, self._stream, _fix_titles(finding, report))
 
 

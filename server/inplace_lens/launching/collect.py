@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from inplace_lens.findings import Finding, Launch, Report, Severity
+from inplace_lens.tracer.options import REPORT_PATTERN
 
-REPORT_PATTERN = "process-*.json"
+__all__ = ["REPORT_PATTERN", "collect_reports", "merge_reports"]
 
 
 def collect_reports(folder: str | os.PathLike[str], launch: Launch | None = None) -> Report:

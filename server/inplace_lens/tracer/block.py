@@ -16,9 +16,8 @@ from inplace_lens.tracer.session import Session
 
 
 def print_finding(finding: Finding) -> None:
-    print(
-        render_finding(finding, encoding=getattr(sys.stderr, "encoding", None) or "utf-8"), file=sys.stderr, flush=True
-    )
+    encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
+    print(render_finding(finding, encoding=encoding), file=sys.stderr, flush=True)
 
 
 class Trace(Observer):

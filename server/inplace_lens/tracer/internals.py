@@ -14,12 +14,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from inplace_lens.findings import UserError
+
 # An autograd node. torch's own class for it is only a protocol.
 Node = Any
 _torch: Any = torch
 
 
-class MissingApi(Exception):
+class MissingApi(UserError):
     """This torch lacks something that the tracer needs."""
 
 
@@ -27,7 +29,8 @@ def _private(path: str) -> Any:
     try:
         return attrgetter(path)(torch)
     except AttributeError:
-        raise MissingApi(f"torch {torch.__version__} has no torch.{path}") from None
+        remedy = "Upgrade inplace-lens, or use a torch release that it supports."
+        raise MissingApi(f"torch {torch.__version__} has no torch.{path}. {remedy}") from None
 
 
 version_of: Callable[[Tensor], int] = attrgetter("_version")
@@ -50,6 +53,28 @@ _python_dispatch = _private("utils._python_dispatch")
 _is_wrapper = _private("_C._functorch.is_functorch_wrapped_tensor")
 _unwrapped = _private("_C._functorch.get_unwrapped")
 _eval_frame = _private("_C._dynamo.eval_frame")
+
+OPERATORS_MODULE = "torch._ops"
+# How torch's own frames are known in a stack. The paths are relative to its package.
+DYNAMO_ENTRY_FILE = "_dynamo/eval_frame.py"
+COMPILER_FOLDERS = ("_functorch/_aot_autograd", "_inductor")
+GENERATED_FILES = ("<eval_with_key>", "<runtime_wrapper", "<codegen")
+MODULE_CALL_WRAPPER = "_wrapped_call_impl"
+
+# The methods of a process group whose first argument is written, by the name that users know them under.
+COLLECTIVES = {
+    "all_reduce": "allreduce allreduce_coalesced",
+    "all_gather": "allgather allgather_coalesced _allgather_base allgather_into_tensor_coalesced all_gather_single "
+    "all_gather_single_coalesced",
+    "all_to_all": "alltoall alltoall_base all_to_all_single",
+    "reduce_scatter": "reduce_scatter _reduce_scatter_base reduce_scatter_tensor_coalesced reduce_scatter_single "
+    "reduce_scatter_single_coalesced",
+    "broadcast": "broadcast",
+    "gather": "gather",
+    "recv": "recv recv_anysource",
+    "reduce": "reduce",
+    "scatter": "scatter",
+}
 
 # What the hooks replace, as (owner, attribute). Looked up late, so that a missing one costs only its feature.
 PATCH_POINTS = {
@@ -92,6 +117,11 @@ def is_mutable_operator(function: object) -> bool:
     return isinstance(function, _torch._ops.OpOverload) and function._schema.is_mutable
 
 
+def has_wrapped_step(optimizer_class: type[torch.optim.Optimizer]) -> bool:
+    """Whether "optimizer set-up" has been through this class."""
+    return getattr(optimizer_class.step, "hooked", False)
+
+
 def has_step_hooks(optimizer: Any) -> bool:
     shared = vars(sys.modules[torch.optim.Optimizer.__module__])
     return bool(
@@ -100,6 +130,21 @@ def has_step_hooks(optimizer: Any) -> bool:
         or shared["_global_optimizer_pre_hooks"]
         or shared["_global_optimizer_post_hooks"]
     )
+
+
+def registered_in(module: torch.nn.Module) -> Iterator[tuple[str, Any]]:
+    """Its own parameters, buffers and children. The public methods may be overridden, and so run the user's code."""
+    for table in ("_parameters", "_buffers", "_modules"):
+        yield from vars(module).get(table, {}).items()
+
+
+def is_checkpoint_hook(hook: Callable[..., Any]) -> bool:
+    return getattr(hook, "__module__", None) == "torch.utils.checkpoint"
+
+
+def is_recomputation_hook(hook: Callable[..., Any]) -> bool:
+    """Whether this hook of a checkpoint's is the one that is on while the forward runs again."""
+    return "recomputation" in hook.__qualname__
 
 
 def resharded_parameters() -> Iterator[tuple[Tensor, Tensor]]:
@@ -149,6 +194,12 @@ def unpack_slot(node: Node, slot: str) -> Any:
     # Unpacking detaches, and the program's dispatch modes may be counting operations.
     with _python_dispatch._disable_current_modes() if _dispatch_mode_count() else contextlib.nullcontext():
         return node.saved_tensors if is_custom else getattr(node, f"_saved_{slot}")
+
+
+def leaf_of(node: Node) -> Tensor | None:
+    """The leaf whose gradient this node accumulates, if it is such a node."""
+    leaf = getattr(node, "variable", None)
+    return leaf if isinstance(leaf, Tensor) else None
 
 
 def function_of(node: Node) -> type | None:

@@ -51,7 +51,7 @@ def _install(session: Session, without: Collection[str] = ()) -> None:
             if name not in without:
                 install(session)
         except Exception as error:
-            session.notice(f"Tracing of {name} is off: {error}.")
+            session.notice(f"Tracing of {name} is off: {str(error).removesuffix('.')}.")
 
 
 def _self_check() -> list[str]:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from inplace_lens.findings.codec import decode, encode
 
 VARIABLE = "INPLACE_LENS_OPTIONS"
+# The reports in `Options.folder`; the star stands for a name that tells the processes apart.
+REPORT_PATTERN = "process-*.json"
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ import torch
 
 from inplace_lens.findings import Finding, Report, text_digest
 from inplace_lens.tracer.explain.expected import is_expected_by_test
+from inplace_lens.tracer.explain.forward import explain_refusal
 from inplace_lens.tracer.explain.locations import replay_of
-from inplace_lens.tracer.explain.refused import explain_refusal
 from inplace_lens.tracer.internals import is_jit_tracing, unobserved
 from inplace_lens.tracer.observer import Observer, PendingWrite
 from inplace_lens.tracer.patches import Patches

@@ -9,7 +9,7 @@ import sys
 import time
 
 from inplace_lens.findings import Report, UserError
-from inplace_lens.tracer.options import Options
+from inplace_lens.tracer.options import REPORT_PATTERN, Options
 from inplace_lens.tracer.versions import OLDEST_PYTHON, unsupported_torch
 
 
@@ -20,7 +20,8 @@ class ReportFile:
         self._folder, self._started = folder, time.time_ns()
 
     def save(self, report: Report) -> None:
-        report.save(os.path.join(self._folder, f"process-{socket.gethostname()}-{os.getpid()}-{self._started}.json"))
+        name = REPORT_PATTERN.replace("*", f"{socket.gethostname()}-{os.getpid()}-{self._started}")
+        report.save(os.path.join(self._folder, name))
 
 
 def start_from_environment() -> None:

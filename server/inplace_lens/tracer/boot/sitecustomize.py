@@ -36,7 +36,7 @@ def start_tracer() -> None:
         start_from_environment()
     except Exception as error:
         sys.stderr.write("inplace-lens: the tracer could not start, so this process runs untraced: ")
-        sys.stderr.write(repr(error) + "\n")
+        sys.stderr.write(type(error).__name__ + ": " + str(error) + "\n")
 
 
 class TorchLoader:

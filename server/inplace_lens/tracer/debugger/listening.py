@@ -17,7 +17,7 @@ from inplace_lens.findings.codec import decode
 from inplace_lens.tracer.debugger import pydevd_api
 from inplace_lens.tracer.debugger.messages import NEWS_EVENT, Listening, News
 from inplace_lens.tracer.debugger.plugin import Stopper, install
-from inplace_lens.tracer.options import Options
+from inplace_lens.tracer.options import REPORT_PATTERN, Options
 from inplace_lens.tracer.session import Session
 
 POLL_SECONDS = 0.1
@@ -44,7 +44,7 @@ def attach(session: Session | None, settings: str) -> None:
 def send_news() -> None:
     """Send the reports of all the job's processes. The adapter calls this too, for what it has missed."""
     options, reports = Options.from_environment(), []
-    for path in sorted(Path(options.folder).glob("process-*.json")) if options and options.folder else ():
+    for path in sorted(Path(options.folder).glob(REPORT_PATTERN)) if options and options.folder else ():
         with contextlib.suppress(ReportError):
             reports.append(Report.load(path))
     pydevd_api.send_event(NEWS_EVENT, News(tuple(reports), os.getcwd()))

@@ -6,7 +6,7 @@ import sys
 from types import FrameType
 
 from inplace_lens.findings import Finding
-from inplace_lens.report.plain import render_finding
+from inplace_lens.tracer.block import print_finding
 from inplace_lens.tracer.observer import Observer
 from inplace_lens.tracer.session import Session
 
@@ -18,6 +18,7 @@ def attach(session: Session | None, settings: str) -> None:
 
 class _Printer(Observer):
     def found(self, findings: tuple[Finding, ...], frame: FrameType | None) -> None:
-        encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
         for finding in findings:
-            print(f"\n{render_finding(finding, encoding=encoding)}\n", file=sys.stderr, flush=True)
+            print(file=sys.stderr)
+            print_finding(finding)
+            print(file=sys.stderr, flush=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
 from inplace_lens.findings import Location
 from inplace_lens.tracer.explain.graph import Graph
@@ -11,7 +10,7 @@ from inplace_lens.tracer.explain.locations import locate
 from inplace_lens.tracer.explain.syntax import (
     Spot,
     collected_into,
-    spot_of,
+    spots_in,
     statements_in,
     targets_of,
     unpacked,
@@ -20,7 +19,7 @@ from inplace_lens.tracer.explain.syntax import (
 )
 from inplace_lens.tracer.internals import Node
 from inplace_lens.tracer.recording.passes import BackwardPass
-from inplace_lens.tracer.recording.stacks import Stack, user_calls
+from inplace_lens.tracer.recording.stacks import Stack
 from inplace_lens.tracer.recording.stamps import RAN_IN, Stamp
 from inplace_lens.tracer.recording.timeline import timeline
 
@@ -36,25 +35,21 @@ def retaining_pass(node: Node, current: BackwardPass, is_carried: bool) -> Backw
 def carrying_line(graph: Graph, node: Node, boundary_time: int) -> Location | None:
     """Nodes made before `boundary_time` are the old graph; `node` is one of them."""
     stamps = [stamp for member in graph.path_to(node) if (stamp := graph.stamp(member)) is not None]
-    crossing = next((index for index, stamp in enumerate(stamps) if stamp[0].time < boundary_time), None)
+    crossing = next((index for index, stamp in enumerate(stamps) if stamp.epoch.time < boundary_time), None)
     if crossing is None:
         return None
     if crossing == 0:
         return _accumulator_over_updates(graph, stamps[0])
     old, new = stamps[crossing], stamps[crossing - 1]
-    if old[0].round == timeline.round:
+    if old.epoch.round == timeline.round:
         # No backward came between, so this is one forward pass with an update in the middle.
         return None
     return (
-        _feeding_itself(new[2], on_attribute=True)
-        or _stored_for_later(old[2], new[2])
-        or _feeding_itself(new[2], also_in=[stamp[2] for stamp in stamps[crossing : crossing + 4]])
-        or locate(old[2], "this value is computed once, and brings its old graph into later passes")
+        _feeding_itself(new.stack, on_attribute=True)
+        or _stored_for_later(old.stack, new.stack)
+        or _feeding_itself(new.stack, also_in=[stamp.stack for stamp in stamps[crossing : crossing + 4]])
+        or locate(old.stack, "this value is computed once, and brings its old graph into later passes")
     )
-
-
-def _spots(stack: Stack) -> Iterator[Spot]:
-    return (spot for call in user_calls(stack) if (spot := spot_of(call)) is not None)
 
 
 def _fed_variable(statement: ast.stmt) -> str | None:
@@ -72,8 +67,8 @@ def _carrier(spot: Spot, stack: Stack, name: str) -> Location:
 
 def _feeding_itself(stack: Stack, on_attribute: bool = False, also_in: list[Stack] | None = None) -> Location | None:
     """The outermost statement that assigns to what it reads: the loop that spans both iterations is there."""
-    shared = {spot.statement for other in also_in or () for spot in _spots(other)}
-    for spot in reversed(list(_spots(stack))):
+    shared = {spot.statement for other in also_in or () for spot in spots_in(other)}
+    for spot in reversed(spots_in(stack)):
         name = _fed_variable(spot.statement)
         if name and ("." in name if on_attribute else spot.statement in shared):
             return _carrier(spot, stack, name)
@@ -82,18 +77,20 @@ def _feeding_itself(stack: Stack, on_attribute: bool = False, also_in: list[Stac
 
 def _accumulator_over_updates(graph: Graph, root: Stamp) -> Location | None:
     """The whole graph is older than the update. It was carried only if a loop added to the loss across passes."""
-    for spot in _spots(root[2]):
+    for spot in spots_in(root.stack):
         name = _fed_variable(spot.statement)
-        earlier = (stamp for node in graph.nodes if (stamp := graph.stamp(node)) and stamp[0].round < root[0].round)
-        if name and any(other.statement is spot.statement for stamp in earlier for other in _spots(stamp[2])):
-            return _carrier(spot, root[2], name)
+        earlier = (
+            stamp for node in graph.nodes if (stamp := graph.stamp(node)) and stamp.epoch.round < root.epoch.round
+        )
+        if name and any(other.statement is spot.statement for stamp in earlier for other in spots_in(stamp.stack)):
+            return _carrier(spot, root.stack, name)
     return None
 
 
 def _stored_for_later(made: Stack, used: Stack) -> Location | None:
     """Follow the old value, out through returns, to a statement that stores it in an attribute or a container."""
-    read = {name for spot in _spots(used) for name in variables_read(spot.statement)}
-    for spot in _spots(made):
+    read = {name for spot in spots_in(used) for name in variables_read(spot.statement)}
+    for spot in spots_in(made):
         names: set[str] = set()
         returned = False
         for statement in statements_in(spot.scope):

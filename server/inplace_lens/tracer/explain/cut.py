@@ -10,16 +10,15 @@ from torch import Tensor
 
 from inplace_lens.findings import Finding, Kind, Location, Severity
 from inplace_lens.tracer.explain.flow import flows_to
+from inplace_lens.tracer.explain.grad_switches import locate_grad_switch
 from inplace_lens.tracer.explain.graph import Graph
 from inplace_lens.tracer.explain.locations import blamed_call, locate
 from inplace_lens.tracer.explain.syntax import spot_of
 from inplace_lens.tracer.recording.lineage import Cut, Lineage, Weight, cuts_of
 from inplace_lens.tracer.recording.passes import BackwardPass
-from inplace_lens.tracer.recording.stacks import Stack, user_calls
 from inplace_lens.tracer.recording.storages import record_of
 
 NO_GRAPH = "does not require grad and does not have a grad_fn"
-_GRAD_SWITCHES = ("no_grad", "inference_mode", "set_grad_enabled")
 _LABELS = {
     "detach": "`detach` returns a tensor without the graph",
     "detach_": "`detach_` takes the graph off this very tensor, for every name that holds it",
@@ -92,25 +91,3 @@ def _locate_cut(cut: Cut) -> Location:
     if cut.operation in ("no_grad", "inference_mode"):
         return locate_grad_switch(cut.stack, label) or locate(cut.switch or cut.stack, label)
     return locate(cut.stack, label)
-
-
-def locate_grad_switch(stack: Stack, label: str, switches: tuple[str, ...] = _GRAD_SWITCHES) -> Location | None:
-    """The `with` statement or decorator of the user's under which this call ran."""
-    for call in user_calls(stack):
-        spot = spot_of(call)
-        for node in spot.enclosing() if spot else ():
-            if isinstance(node, (ast.With, ast.AsyncWith)):
-                candidates: list[ast.expr] = [item.context_expr for item in node.items]
-            else:
-                candidates = getattr(node, "decorator_list", [])
-            for candidate in candidates:
-                if spot and _switches_off(candidate, switches):
-                    return spot.locate(candidate, stack, label)
-    return None
-
-
-def _switches_off(expression: ast.expr, switches: tuple[str, ...]) -> bool:
-    function = expression.func if isinstance(expression, ast.Call) else expression
-    name = ast.unparse(function).rpartition(".")[2]
-    arguments = [ast.unparse(argument) for argument in getattr(expression, "args", ())]
-    return name in switches and arguments != (["True"] if name == "set_grad_enabled" else ["False"])

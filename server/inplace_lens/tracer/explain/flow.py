@@ -8,6 +8,7 @@ from inplace_lens.tracer.explain.syntax import (
     Spot,
     collected_into,
     spot_of,
+    spots_in,
     statements_in,
     targets_of,
     variable_of,
@@ -18,7 +19,7 @@ from inplace_lens.tracer.recording.stacks import Stack, user_calls
 
 def flows_to(source: Stack, sink: Stack) -> bool:
     """Whether the value made by the call `source` reaches the call `sink`, by assignments and returns."""
-    sinks = [spot for call in user_calls(sink) if (spot := spot_of(call)) is not None]
+    sinks = spots_in(sink)
     for call in user_calls(source):
         spot = spot_of(call)
         if spot is None:

@@ -10,7 +10,7 @@ from inplace_lens.tracer.explain.graph import Graph
 from inplace_lens.tracer.explain.locations import locate
 from inplace_lens.tracer.explain.naming import called_name, node_name
 from inplace_lens.tracer.explain.slots import FREED, saved_in
-from inplace_lens.tracer.internals import Node, sequence_of
+from inplace_lens.tracer.internals import Node
 from inplace_lens.tracer.recording.passes import BackwardPass, Passes
 from inplace_lens.tracer.recording.stamps import RAN_IN
 
@@ -32,8 +32,8 @@ def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[
         return [finding]
     stamp = graph.stamp(node)
     if stamp is not None:
-        saver = called_name(stamp[2]) or f"`{node_name(node)}`"
-        finding = replace(finding, saved=locate(stamp[2], f"{saver} kept tensors for a single backward"))
+        saver = called_name(stamp.stack) or f"`{node_name(node)}`"
+        finding = replace(finding, saved=locate(stamp.stack, f"{saver} kept tensors for a single backward"))
     origin = carrying_line(graph, node, suspects[0].time) if suspects else None
     if origin is not None:
         advice = (
@@ -43,11 +43,8 @@ def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[
     finding = replace(finding, graph_path=graph.steps_to(node))
     if len(suspects) == 1:
         message = "this backward frees a graph that a later backward goes through again"
-        return [
-            replace(
-                finding, message=message, cause=locate(suspects[0].stack, "this backward releases what the graph saved")
-            )
-        ]
+        cause = locate(suspects[0].stack, "this backward releases what the graph saved")
+        return [replace(finding, message=message, cause=cause)]
     if finding.saved is not None and finding.backward is not None:
         finding = replace(finding, between=(replace(finding.saved, label=""), finding.backward))
     return [finding]
@@ -55,7 +52,7 @@ def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[
 
 def _freed_earlier(graph: Graph, passes: Passes) -> tuple[Node | None, list[BackwardPass]]:
     """A node that was not freed by the failing pass itself, and the passes that may have freed it."""
-    freed = sorted((node for node in graph.executed if _is_freed(node, graph)), key=sequence_of, reverse=True)
+    freed = [node for node in graph.newest_first() if _is_freed(node, graph)]
     for node in freed:
         earlier = node.metadata.get(RAN_IN)
         if earlier is not None and not earlier.retains:
@@ -64,18 +61,18 @@ def _freed_earlier(graph: Graph, passes: Passes) -> tuple[Node | None, list[Back
         return None, []
     # The failing pass got no further than the node that raised, so the oldest was freed before.
     stamp = graph.stamp(freed[-1])
-    suspects = passes.unmarked_after(stamp[0].time if stamp else -1)
+    suspects = passes.unmarked_after(stamp.epoch.time if stamp else -1)
     if len(suspects) == 1:
-        older = (node for node in freed if (made := graph.stamp(node)) and made[0].time < suspects[0].time)
+        older = (node for node in freed if (made := graph.stamp(node)) and made.epoch.time < suspects[0].time)
         return next(older, freed[-1]), suspects
     return freed[-1], suspects
 
 
 def _is_freed(node: Node, graph: Graph) -> bool:
-    stamp = graph.stamp(node)
-    if type(node).__name__ == "CopySlices" or (stamp and stamp[0].hooked):
+    hooked = graph.was_hooked(node)
+    if hooked or type(node).__name__ == "CopySlices":
         # Neither shows its tensors, but a pass that does not retain releases them all the same.
         earlier = node.metadata.get(RAN_IN)
         if earlier is not None and not earlier.retains:
             return True
-    return any(FREED in saved.refusal for saved in saved_in(node, hooked=bool(stamp and stamp[0].hooked)))
+    return any(FREED in saved.refusal for saved in saved_in(node, hooked))

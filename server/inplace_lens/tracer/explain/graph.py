@@ -10,8 +10,9 @@ from torch import Tensor
 
 from inplace_lens.findings import GraphStep
 from inplace_lens.tracer.explain.locations import locate
-from inplace_lens.tracer.internals import Node
+from inplace_lens.tracer.internals import Node, leaf_of, sequence_of
 from inplace_lens.tracer.recording.deep_graphs import BREAK_EVERY, add_break
+from inplace_lens.tracer.recording.stacks import Stack
 from inplace_lens.tracer.recording.stamps import Stamp, stamp_on, was_made_since
 
 _PATH_ENDS = 12
@@ -19,6 +20,10 @@ _PATH_ENDS = 12
 
 def _node_of(item: Any) -> Node | None:
     return item.grad_fn if isinstance(item, Tensor) else getattr(item, "node", None)
+
+
+def first_input(node: Node) -> Node | None:
+    return node.next_functions[0][0] if node.next_functions else None
 
 
 class Graph:
@@ -57,7 +62,7 @@ class Graph:
         for node in self._consumers:
             for child, _ in node.next_functions:
                 parents[child].append(node)
-        pending = [n for n in self._consumers if n in wanted or (hasattr(n, "variable") and id(n.variable) in leaves)]
+        pending = [n for n in self._consumers if n in wanted or id(leaf_of(n)) in leaves]
         reached: set[Node] = set()
         while pending:
             for parent in parents[pending.pop()]:
@@ -66,16 +71,29 @@ class Graph:
                     pending.append(parent)
         return [node for node in self._consumers if node in reached]
 
+    def newest_first(self) -> list[Node]:
+        """The executed nodes, in the order in which the engine runs them."""
+        return sorted(self.executed, key=sequence_of, reverse=True)
+
     def stamp(self, node: Node) -> Stamp | None:
         """The inner nodes of a composite operation share the stamp of its output."""
         if not self._stamps:
             for member, consumer in self._consumers.items():
                 stamp = stamp_on(member)
                 inherited = self._stamps.get(consumer)
-                if stamp is None and inherited is not None and was_made_since(member, inherited[1]):
+                if stamp is None and inherited is not None and was_made_since(member, inherited.first_sequence):
                     stamp = inherited
                 self._stamps[member] = stamp
         return self._stamps.get(node)
+
+    def stack_of(self, node: Node) -> Stack | None:
+        stamp = self.stamp(node)
+        return stamp.stack if stamp else None
+
+    def was_hooked(self, node: Node) -> bool:
+        """Whether saved-tensor hooks were on when the node was made."""
+        stamp = self.stamp(node)
+        return stamp is not None and stamp.epoch.hooked
 
     def path_to(self, node: Node) -> list[Node]:
         """From the loss to `node`."""
@@ -94,4 +112,4 @@ class Graph:
 
     def _step(self, node: Node) -> GraphStep:
         stamp = self.stamp(node)
-        return GraphStep(type(node).__name__, locate(stamp[2], with_stack=False) if stamp else None)
+        return GraphStep(type(node).__name__, locate(stamp.stack, with_stack=False) if stamp else None)

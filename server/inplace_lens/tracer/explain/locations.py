@@ -15,10 +15,9 @@ from inplace_lens.tracer.recording.files import TORCH, is_tracer_file, is_user_f
 from inplace_lens.tracer.recording.stacks import Call, Stack, position_of
 from inplace_lens.tracer.recording.storages import WritingCall
 
-_DYNAMO_DOOR = os.path.join(TORCH, "_dynamo", "eval_frame.py")
-_COMPILED_FOLDERS = tuple(os.path.join(TORCH, folder, "") for folder in ("_functorch/_aot_autograd", "_inductor"))
-_COMPILED_FILES = ("<eval_with_key>", "<runtime_wrapper", "<codegen")
-_PLUMBING = ("handle_torch_function", "_wrapped_call_impl")
+_DYNAMO_DOOR = os.path.normpath(os.path.join(TORCH, internals.DYNAMO_ENTRY_FILE))
+_COMPILER_FOLDERS = tuple(os.path.normpath(os.path.join(TORCH, name)) + os.sep for name in internals.COMPILER_FOLDERS)
+_PLUMBING = ("handle_torch_function", internals.MODULE_CALL_WRAPPER)
 
 
 def visible_calls(stack: Stack) -> Stack:
@@ -38,7 +37,7 @@ def is_in_compiled_code(stack: Stack) -> bool:
         filename = code.co_filename
         if is_user_file[filename]:
             return False
-        if filename.startswith(_COMPILED_FILES) or os.path.normpath(filename).startswith(_COMPILED_FOLDERS):
+        if filename.startswith(internals.GENERATED_FILES) or os.path.normpath(filename).startswith(_COMPILER_FOLDERS):
             return True
     return False
 

@@ -1,28 +1,19 @@
-"""The user's own names for tensors and operations, from the source and from the live frames."""
+"""The user's own names for tensors and operations, from the source."""
 
 from __future__ import annotations
 
 import ast
-import itertools
 import re
-from collections.abc import Iterator
-from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from inplace_lens.tracer import internals
 from inplace_lens.tracer.explain.locations import blamed_call, library_calls
 from inplace_lens.tracer.explain.syntax import short_text, spot_of, targets_of
-from inplace_lens.tracer.recording.files import TORCH, is_user_file
-from inplace_lens.tracer.recording.stacks import Stack, user_frame
-from inplace_lens.tracer.recording.storages import StorageRecord, WritingCall, record_of
-
-_MOST_OBJECTS = 20_000
-_MOST_ITEMS = 64
-
-
-def _is_in_place_name(name: str) -> bool:
-    return name.endswith("_") and not name.endswith("__")
+from inplace_lens.tracer.recording.files import TORCH
+from inplace_lens.tracer.recording.routes import is_in_place_name
+from inplace_lens.tracer.recording.stacks import Stack
+from inplace_lens.tracer.recording.storages import WritingCall
 
 
 def operation_of(call: WritingCall) -> str:
@@ -65,7 +56,7 @@ def _written_by(node: ast.AST, call: WritingCall | None) -> ast.expr | None:
     if "out" in keywords:
         return keywords["out"]
     function = node.func
-    if isinstance(function, ast.Attribute) and _is_in_place_name(function.attr):
+    if isinstance(function, ast.Attribute) and is_in_place_name(function.attr):
         if ast.unparse(function.value).split(".")[0] not in ("torch", "F", "nn", "init"):
             return _written_by(function.value, None) or function.value
         return node.args[0] if node.args else None
@@ -116,52 +107,3 @@ def node_name(node: internals.Node) -> str:
 
 def shape_of(tensor: Tensor) -> tuple[int, ...] | None:
     return None if tensor.is_nested else tuple(int(size) for size in tensor.shape)
-
-
-def find_live(record: StorageRecord | None) -> tuple[str, Tensor] | None:
-    """The shortest way from a live variable to a tensor on this storage. No property or other user code is run."""
-    level = list(_live_variables())
-    seen: set[int] = set()
-    found = []
-    for _ in range(8):
-        following: list[tuple[str, Any]] = []
-        for name, value in level:
-            if isinstance(value, Tensor):
-                if record is not None and record_of(value) is record:
-                    found.append((name, value))
-            elif id(value) not in seen and len(seen) < _MOST_OBJECTS:
-                seen.add(id(value))
-                following.extend(_members(name, value))
-        # A parameter's path in its module says more than a loop variable that happens to hold it.
-        if named := [entry for entry in found if "." in entry[0] or not isinstance(entry[1], nn.Parameter)]:
-            found = named
-            break
-        level = following
-    return min(found, key=lambda entry: internals.base_of(entry[1]) is not None, default=None)
-
-
-def _live_variables() -> Iterator[tuple[str, Any]]:
-    frame = user_frame()
-    while frame is not None:
-        if is_user_file[frame.f_code.co_filename]:
-            variables = {**frame.f_globals, **frame.f_locals}
-            yield from ((name, value) for name, value in variables.items() if not name.startswith("_"))
-        frame = frame.f_back
-
-
-def _members(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    kind = type(value)
-    if kind in (list, tuple):
-        yield from ((f"{name}[{index}]", item) for index, item in enumerate(value[:_MOST_ITEMS]))
-    elif kind is dict:
-        items = itertools.islice(value.items(), _MOST_ITEMS)
-        yield from ((f"{name}[{key!r}]", item) for key, item in items if type(key) in (str, int))
-    elif issubclass(kind, nn.Module):
-        attributes = vars(value)
-        for table in ("_parameters", "_buffers", "_modules"):
-            for key, item in attributes.get(table, {}).items():
-                yield (f"{name}[{key}]" if key.isdigit() else f"{name}.{key}"), item
-        yield from ((f"{name}.{key}", item) for key, item in attributes.items() if not key.startswith("_"))
-    elif kind.__dictoffset__ and not kind.__module__.startswith(("builtins", "torch", "inplace_lens", "_pytest")):
-        attributes = object.__getattribute__(value, "__dict__")
-        yield from ((f"{name}.{key}", item) for key, item in attributes.items() if not str(key).startswith("_"))

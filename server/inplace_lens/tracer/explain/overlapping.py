@@ -7,7 +7,6 @@ from dataclasses import replace
 from torch import Tensor
 
 from inplace_lens.findings import Finding, Kind, Location
-from inplace_lens.tracer import internals
 from inplace_lens.tracer.explain.graph import Graph
 from inplace_lens.tracer.explain.locations import locate
 from inplace_lens.tracer.explain.refusal import Refusal
@@ -49,13 +48,13 @@ def explain_overlap_with_input(refusal: Refusal) -> Finding:
 def explain_masked_writes(graph: Graph, backward: BackwardPass) -> list[Finding]:
     """torch only warns at a masked write to an expanded tensor, and fails when backward repeats it."""
     findings = []
-    for node in sorted(graph.executed, key=internals.sequence_of, reverse=True):
+    for node in graph.newest_first():
         write_stamp, stamp = node.metadata.get(WRITE_STAMP), graph.stamp(node)
         if write_stamp is None or not write_stamp.to_expanded or stamp is None:
             continue
         record = write_stamp.record
-        call = next((write.call for write in record.writes if write.call.stack is stamp[2]), None)
-        call = call or WritingCall("__setitem__", stamp[2], site_of(stamp[2]), occurrence=0)
+        call = next((write.call for write in record.writes if write.call.stack is stamp.stack), None)
+        call = call or WritingCall("__setitem__", stamp.stack, site_of(stamp.stack), occurrence=0)
         finding = Refusal("", call, [], []).write_finding(
             Kind.OVERLAPPING_WRITE,
             _EXPANDED_MESSAGE,

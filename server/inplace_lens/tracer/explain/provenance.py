@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from torch import Tensor
-
 from inplace_lens.findings import Location
 from inplace_lens.tracer import internals
-from inplace_lens.tracer.explain.graph import Graph
+from inplace_lens.tracer.explain.graph import Graph, first_input
 from inplace_lens.tracer.explain.locations import locate
 from inplace_lens.tracer.explain.naming import node_name
 from inplace_lens.tracer.explain.slots import Saved
@@ -35,16 +33,12 @@ def provenance(
 
 def _stack_of(node: Node) -> Stack | None:
     stamp = stamp_on(node)
-    return stamp[2] if stamp else None
-
-
-def _first_input(node: Node) -> Node | None:
-    return node.next_functions[0][0] if node.next_functions else None
+    return stamp.stack if stamp else None
 
 
 def _write_history(saved: Saved, record: StorageRecord) -> list[Node]:
     """The nodes that the storage's base has had, newest first: one for each write, then the one that made it."""
-    node = saved.node if saved.slot.startswith("result") else None
+    node = saved.node if saved.is_output else None
     if node is None and saved.tensor is not None:
         base = internals.base_of(saved.tensor)
         node = (saved.tensor if base is None else base).grad_fn
@@ -52,25 +46,25 @@ def _write_history(saved: Saved, record: StorageRecord) -> list[Node]:
     while node is not None:
         history.append(node)
         write_stamp = node.metadata.get(WRITE_STAMP)
-        node = _first_input(node) if write_stamp and write_stamp.record is record else None
+        node = first_input(node) if write_stamp and write_stamp.record is record else None
     return history
 
 
 def _views(saved: Saved, record: StorageRecord, history: list[Node], graph: Graph) -> list[Stack]:
     """The view operations, outside the saving call, that lead from this storage to one of the call's inputs."""
-    own, bases = graph.stamp(saved.node), set(history)
+    own, bases = graph.stack_of(saved.node), set(history)
     pending, seen = [saved.node], set()
     while pending:
         for child, _ in pending.pop().next_functions:
             stacks, node = [], child
             while node is not None and node not in bases and node_name(node) in _VIEW_NODES:
-                if (stamp := graph.stamp(node)) is not None and stamp is not own:
-                    stacks.append(stamp[2])
-                node = _first_input(node)
-            leaf = getattr(node, "variable", None)
-            if stacks and (node in bases or (isinstance(leaf, Tensor) and record_of(leaf) is record)):
+                if (stack := graph.stack_of(node)) is not None and stack is not own:
+                    stacks.append(stack)
+                node = first_input(node)
+            leaf = internals.leaf_of(node)
+            if stacks and (node in bases or (leaf is not None and record_of(leaf) is record)):
                 return stacks[::-1]
-            if child is not None and child not in seen and own is not None and graph.stamp(child) is own:
+            if child is not None and child not in seen and own is not None and graph.stack_of(child) is own:
                 seen.add(child)
                 pending.append(child)
     return []

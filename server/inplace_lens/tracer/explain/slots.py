@@ -37,6 +37,10 @@ class Saved(NamedTuple):
     # What backward raises on it, if anything.
     refusal: str = ""
 
+    @property
+    def is_output(self) -> bool:
+        return self.slot.startswith("result")
+
 
 def mismatch_in(message: str) -> Mismatch | None:
     versions, shape = _VERSIONS.search(message), _SHAPE.search(message)
@@ -78,7 +82,7 @@ def kept_on_context(node: Node) -> Iterator[Saved]:
 
 def _was_hooked(node: Node) -> bool:
     stamp = stamp_on(node)
-    return bool(stamp[0].hooked if stamp else timeline.saved_hooks)
+    return bool(stamp.epoch.hooked if stamp else timeline.saved_hooks)
 
 
 def _refused(node: Node, slot: str, refusal: str) -> Saved:

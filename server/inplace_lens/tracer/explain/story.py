@@ -12,7 +12,6 @@ from inplace_lens.tracer.explain.locations import blamed_call, is_in_compiled_co
 from inplace_lens.tracer.explain.naming import (
     assigned_name,
     called_name,
-    find_live,
     mentions,
     node_name,
     operation_of,
@@ -21,6 +20,7 @@ from inplace_lens.tracer.explain.naming import (
 )
 from inplace_lens.tracer.explain.slots import Saved
 from inplace_lens.tracer.explain.syntax import spot_of
+from inplace_lens.tracer.explain.variables import find_live
 from inplace_lens.tracer.recording.stacks import Stack, position_of
 from inplace_lens.tracer.recording.storages import LoggedWrite, StorageRecord, WritingCall
 
@@ -71,7 +71,7 @@ def locate_save(stack: Stack, saved: Saved | None, subject: Subject) -> tuple[Lo
     """The saving line, and the name under which it had the tensor if that is certain."""
     saver = called_name(stack) or (f"`{node_name(saved.node)}`" if saved else "this line")
     name = None
-    if saved is not None and saved.slot.startswith("result"):
+    if saved is not None and saved.is_output:
         name = assigned_name(stack)
         what = f"its result, `{name}`," if name else "its result"
     elif subject.name and mentions(stack, subject.name):

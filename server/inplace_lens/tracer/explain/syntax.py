@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from inplace_lens.findings import Location
 from inplace_lens.tracer.explain.locations import locate_range
 from inplace_lens.tracer.recording.files import text_of
-from inplace_lens.tracer.recording.stacks import Call, Stack, position_of
+from inplace_lens.tracer.recording.stacks import Call, Stack, position_of, user_calls
 
 Span = tuple[int, int, int, int]
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, ast.Module)
@@ -95,6 +95,11 @@ def _spot(filename: str, text: str, call: Call) -> Spot | None:
 def spot_of(call: Call) -> Spot | None:
     filename = call[0].co_filename
     return _spot(filename, text_of(filename) or "", call)
+
+
+def spots_in(stack: Stack) -> list[Spot]:
+    """The user's calls whose source is at hand, innermost first."""
+    return [spot for call in user_calls(stack) if (spot := spot_of(call)) is not None]
 
 
 def _positioned_children(node: ast.AST) -> Iterator[ast.AST]:

@@ -42,21 +42,21 @@ _OFTEN_NO_CHANGE = ("clamp", "clip", "broadcast", "renorm", "nan_to_num")
 def find_untracked_writes(graph: Graph, backward: BackwardPass, blamed: set[Site]) -> list[Finding]:
     """`blamed` holds the lines that have been reported, and gains the new ones."""
     findings = []
-    for node in sorted(graph.executed, key=internals.sequence_of, reverse=True):
+    for node in graph.newest_first():
         stamp = graph.stamp(node)
-        if stamp is None or stamp[0].time >= timeline.last_suspect:
+        if stamp is None or stamp.epoch.time >= timeline.last_suspect:
             continue
-        for saved in (*saved_in(node, hooked=stamp[0].hooked), *kept_on_context(node)):
+        for saved in (*saved_in(node, hooked=stamp.epoch.hooked), *kept_on_context(node)):
             record = record_of(saved.tensor) if saved.tensor is not None else None
             if saved.tensor is None or record is None or not record.writes or not is_read_by_backward(saved):
                 continue
-            writes = record.writes_after(stamp[0].time)
+            writes = record.writes_after(stamp.epoch.time)
             # torch is about to raise on a stale tensor, and that error names the writes it could count.
             suspects = [write for write in writes if write.via] if saved.refusal else writes
             if not suspects or all(write.call.site in blamed for write in suspects):
                 continue
             via = "ctx" if saved.slot == CONTEXT_SLOT else "data"
-            if finding := _explain(saved.tensor, saved, stamp[2], writes, suspects, via, blamed):
+            if finding := _explain(saved.tensor, saved, stamp.stack, writes, suspects, via, blamed):
                 made, views = provenance(saved, record, graph)
                 where, steps = locate(backward.stack, "uses the new values"), graph.steps_to(node)
                 findings.append(

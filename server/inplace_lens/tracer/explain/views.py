@@ -9,7 +9,7 @@ from torch import Tensor
 
 from inplace_lens.findings import Finding, Kind, Severity
 from inplace_lens.tracer import internals
-from inplace_lens.tracer.explain.graph import Graph
+from inplace_lens.tracer.explain.graph import Graph, first_input
 from inplace_lens.tracer.explain.locations import locate
 from inplace_lens.tracer.explain.naming import node_name
 from inplace_lens.tracer.explain.refusal import Refusal
@@ -58,8 +58,8 @@ def _where_viewed(tensor: Tensor) -> Stack | None:
     while node is not None:
         if node_name(node) in _SPLITTING_NODES or hasattr(node, "saved_tensors"):
             stamp = stamp_on(node)
-            return stamp[2] if stamp else None
-        node = node.next_functions[0][0] if node.next_functions else None
+            return stamp.stack if stamp else None
+        node = first_input(node)
     noted = _noted_view(tensor)
     return noted[0] if noted else None
 
@@ -83,12 +83,14 @@ def explain_used_view(refusal: Refusal) -> Finding | None:
 def explain_saved_views(message: str, graph: Graph, backward: BackwardPass) -> list[Finding]:
     """Backward raises the same when such a view was saved: torch fails while wording its usual error."""
     call = WritingCall("backward", backward.stack, site_of(backward.stack), occurrence=0)
-    for node in sorted(graph.executed, key=internals.sequence_of, reverse=True):
+    for node in graph.newest_first():
         stamp = graph.stamp(node)
-        for saved in saved_in(node, hooked=bool(stamp and stamp[0].hooked)):
+        for saved in saved_in(node, hooked=graph.was_hooked(node)):
             for tensor in internals.peek_slot(node, saved.slot, saved.refusal) if BASE_WRITTEN in saved.refusal else ():
                 finding = _explain_base_write(Refusal(message, call, [], []), tensor)
-                return [replace(finding, saved=locate(stamp[2], "this keeps the view for backward") if stamp else None)]
+                return [
+                    replace(finding, saved=locate(stamp.stack, "this keeps the view for backward") if stamp else None)
+                ]
     return [_explain_base_write(Refusal(message, call, [], []), None)]
 
 

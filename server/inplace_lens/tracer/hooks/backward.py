@@ -35,8 +35,8 @@ class _Run:
             self._gradients = session.writes.begin("backward", self._pass.stack, self._grads(), may_write=True)
 
     def _grads(self) -> list[Tensor]:
-        leaves = (getattr(node, "variable", None) for node in self._graph.nodes)
-        return [leaf.grad for leaf in leaves if isinstance(leaf, Tensor) and leaf.grad is not None]
+        leaves = map(internals.leaf_of, self._graph.nodes)
+        return [leaf.grad for leaf in leaves if leaf is not None and leaf.grad is not None]
 
     def silent_writes(self) -> list[Finding]:
         session = self._session

@@ -16,20 +16,6 @@ from inplace_lens.tracer.recording.storages import tensors_in
 from inplace_lens.tracer.recording.writes import OpenWrite
 from inplace_lens.tracer.session import Session
 
-# The methods of a process group whose first argument is written, by the name that users know them under.
-_METHODS = {
-    "all_reduce": "allreduce allreduce_coalesced",
-    "all_gather": "allgather allgather_coalesced _allgather_base allgather_into_tensor_coalesced all_gather_single "
-    "all_gather_single_coalesced",
-    "all_to_all": "alltoall alltoall_base all_to_all_single",
-    "reduce_scatter": "reduce_scatter _reduce_scatter_base reduce_scatter_tensor_coalesced reduce_scatter_single "
-    "reduce_scatter_single_coalesced",
-    "broadcast": "broadcast",
-    "gather": "gather",
-    "recv": "recv recv_anysource",
-    "reduce": "reduce",
-    "scatter": "scatter",
-}
 # These gather the same parameters into the same memory again and again.
 _SHARDING_PACKAGES = ("fsdp", "deepspeed", "fairscale")
 
@@ -58,7 +44,7 @@ def install(session: Session) -> None:
         return wrap
 
     group = torch.distributed.ProcessGroup
-    for operation, methods in _METHODS.items():
+    for operation, methods in internals.COLLECTIVES.items():
         for method in methods.split():
             if hasattr(group, method):
                 session.patches.wrap(group, method, logging(operation))

@@ -11,7 +11,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.optim import Optimizer
 
 from inplace_lens.tracer import internals
-from inplace_lens.tracer.explain.refused import explain_refusal
+from inplace_lens.tracer.explain.forward import explain_refusal
 from inplace_lens.tracer.patches import Function
 from inplace_lens.tracer.recording.mode import hide_tracer_frames
 from inplace_lens.tracer.recording.stacks import capture, here
@@ -83,7 +83,7 @@ def install(session: Session) -> None:
     # torch wraps each class's `step` when the first instance is built, and ours must go outside that.
     session.patches.wrap(*internals.patch_point("optimizer set-up"), then_wrap)
     for cls in _subclasses(Optimizer):
-        if getattr(cls.step, "hooked", False):
+        if internals.has_wrapped_step(cls):
             wrap_class(cls)
 
 

@@ -65,8 +65,8 @@ def _count_hooks(change: int) -> None:
 
 
 def _checked_hooks(session: Session, pack: Function, unpack: Function) -> tuple[Function, Function]:
-    is_checkpoint = getattr(unpack, "__module__", None) == "torch.utils.checkpoint"
-    recomputes = is_checkpoint and "recomputation" in unpack.__qualname__
+    is_checkpoint = internals.is_checkpoint_hook(unpack)
+    recomputes = is_checkpoint and internals.is_recomputation_hook(unpack)
 
     def checked_pack(tensor: Tensor) -> Packed:
         save = session.shielded(_note_save, tensor, recomputes)

@@ -67,6 +67,6 @@ def _reach_main_thread(session: Session) -> None:
 
     _until_thread_ends.farewell = _Farewell(session)
     callback = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(enter)
-    # The interpreter keeps only the callback's address.
+    # The interpreter keeps only the callback's address, so this closure keeps it alive.
     session.patches.on_undo(lambda: callback)
     ctypes.pythonapi.Py_AddPendingCall(callback, None)

@@ -17,7 +17,7 @@ from inplace_lens.tracer.recording.lineage import Lineage, requires_grad_changin
 from inplace_lens.tracer.recording.regions import is_expanded
 from inplace_lens.tracer.recording.routes import Effect, Route
 from inplace_lens.tracer.recording.stacks import Stack, capture, capture_briefly, here, outside_tracer
-from inplace_lens.tracer.recording.stamps import STAMP, WRITE_STAMP, Operand, Stamp, WriteStamp, was_made_since
+from inplace_lens.tracer.recording.stamps import STAMP, WRITE_STAMP, Operand, WriteStamp, was_made_since
 from inplace_lens.tracer.recording.storages import record_of, tensors_in
 from inplace_lens.tracer.recording.timeline import Epoch, timeline
 from inplace_lens.tracer.recording.writes import OpenWrite, Target, WriteLog
@@ -60,7 +60,7 @@ class Operations:
     def __init__(self, writes: WriteLog, lineage: Lineage) -> None:
         self._writes, self._lineage = writes, lineage
         # Told of each stamped node, while somebody wants to know what it saved.
-        self.on_node: Callable[[Node, Stamp], None] | None = None
+        self.on_node: Callable[[Node], None] | None = None
 
     def before(self, route: Route, args: Arguments, kwargs: Keywords, caller: FrameType) -> OpenWrite | None:
         """A call that only computes comes here if it writes by a keyword."""
@@ -83,6 +83,7 @@ class Operations:
         elif effect is Effect.ASSIGNS_DATA and isinstance(args[1], Tensor):
             stack = here()
             filename = next(code.co_filename for code, _ in stack if not is_tracer_file(code.co_filename))
+            # `vector_to_parameters` assigns on the user's behalf.
             by_user = is_user_file[filename] or filename.endswith("convert_parameters.py")
             self._writes.data_assigned(args[0], args[1], stack, by_user)
         elif effect is Effect.SETS_REQUIRES_GRAD:
@@ -152,7 +153,7 @@ class Operations:
             if inner is not None and was_made_since(inner, first):
                 inner.metadata.setdefault(STAMP, stamp)
             if node.metadata.setdefault(STAMP, stamp) is stamp and self.on_node is not None:
-                self.on_node(node, stamp)
+                self.on_node(node)
         return plain
 
     def _after_write(

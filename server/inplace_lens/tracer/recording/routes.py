@@ -58,6 +58,10 @@ _SETTERS = {"data": Effect.ASSIGNS_DATA, "requires_grad": Effect.SETS_REQUIRES_G
 _MOST_ROUTES = 20_000
 
 
+def is_in_place_name(name: str) -> bool:
+    return name.endswith("_") and not name.endswith("__")
+
+
 def _classify(function: Any) -> Route | None:
     name = str(getattr(function, "__name__", "call"))
     if name in ("__get__", "__set__", "__delete__"):
@@ -69,12 +73,12 @@ def _classify(function: Any) -> Route | None:
     if internals.is_mutable_operator(function):
         return Route(name, Effect.WRITES_ANY_ARGUMENT)
     module = str(getattr(function, "__module__", None) or "torch")
-    if module.startswith("torch._ops") and name != "detach":
+    if module.startswith(internals.OPERATORS_MODULE) and name != "detach":
         return Route(name, Effect.COMPUTES)
     if not module.startswith("torch"):
         # Another package's function that dispatches like torch's: the mode is off inside it.
         return Route(name, Effect.WRITES_ANY_ARGUMENT)
-    in_place = name.endswith("_") and not name.endswith("__")
+    in_place = is_in_place_name(name)
     return Route(name, _BY_NAME.get(name) or (Effect.WRITES_FIRST_ARGUMENT if in_place else Effect.COMPUTES))
 
 

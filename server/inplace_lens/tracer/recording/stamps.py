@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from inplace_lens.tracer.internals import Node, sequence_of
-from inplace_lens.tracer.recording.stacks import Stack, Trail, stack_of
+from inplace_lens.tracer.recording.stacks import Stack, stack_of
 from inplace_lens.tracer.recording.storages import StorageRecord
 from inplace_lens.tracer.recording.timeline import Epoch
 
@@ -17,9 +17,14 @@ RAN_IN = "inplace_lens.backward"
 WRITTEN_INSIDE = "inplace_lens.written_inside"
 WATCHES = "inplace_lens.watches"
 
-# The epoch, the first sequence number of the call (its inner nodes carry no stamp), and the stack.
-# Most are never read, so the mode leaves them as one flat list: epoch, number and trail.
-Stamp = tuple[Epoch, int, Stack]
+
+class Stamp(NamedTuple):
+    """Most are never read, so each is left in the form that is cheapest to build until `stamp_on` asks for it."""
+
+    epoch: Epoch
+    # The sequence number of the call's first node: its inner nodes carry no stamp.
+    first_sequence: int
+    stack: Stack
 
 
 class Operand(NamedTuple):
@@ -40,10 +45,13 @@ class WriteStamp(NamedTuple):
 
 
 def stamp_on(node: Node) -> Stamp | None:
-    found: Stamp | Trail | None = node.metadata.get(STAMP)
-    if isinstance(found, list):
-        found = node.metadata[STAMP] = found[0], found[1], stack_of(found[2:])
-    return found
+    found = node.metadata.get(STAMP)
+    if found is None or isinstance(found, Stamp):
+        return found
+    # The mode leaves one flat list that ends in a trail, and `Operations.stamp` a plain tuple.
+    stack = stack_of(found[2:]) if isinstance(found, list) else found[2]
+    stamp = node.metadata[STAMP] = Stamp(found[0], found[1], stack)
+    return stamp
 
 
 def was_made_since(node: Node, first: int) -> bool:

@@ -20,6 +20,8 @@ _ATTRIBUTE = "_inplace_lens_record"
 _SHORT_LOG = 16
 _REMEMBERED_TENSORS = 32
 _NOTED_VIEWS = 8
+# Past these positions, a plain value or a list of plain values ends the search of a list for tensors.
+_LAST_PLAIN_VALUE, _LAST_PLAIN_LIST = 32, 256
 
 
 class WritingCall:
@@ -171,7 +173,7 @@ def tensors_in(values: Any, depth: int = 2) -> Iterator[Tensor]:
         elif isinstance(value, (list, tuple)):
             if depth:
                 yield from tensors_in(value, depth - 1)
-                if index > 256 and not (value and isinstance(value[0], Tensor)):
+                if index > _LAST_PLAIN_LIST and not (value and isinstance(value[0], Tensor)):
                     return
-        elif index > 32:
+        elif index > _LAST_PLAIN_VALUE:
             return

@@ -21,7 +21,7 @@ from inplace_lens.tracer.internals import Node, unwrap, version_of
 from inplace_lens.tracer.recording.passes import BackwardPass
 from inplace_lens.tracer.recording.regions import Region, private_computation, region_of, storage_bytes
 from inplace_lens.tracer.recording.stacks import Stack, site_of
-from inplace_lens.tracer.recording.stamps import WATCHES, Stamp, nodes_since
+from inplace_lens.tracer.recording.stamps import WATCHES, Stamp, nodes_since, stamp_on
 from inplace_lens.tracer.recording.storages import LoggedWrite, StorageRecord, WritingCall, record_of
 from inplace_lens.tracer.recording.timeline import timeline
 from inplace_lens.tracer.recording.writes import OpenWrite, is_parameter
@@ -80,12 +80,15 @@ class Watches:
     def live(self) -> list[Watch]:
         return [watch for reference in list(self._live) if (watch := reference()) is not None]
 
-    def node_made(self, node: Node, stamp: Stamp) -> None:
-        for member in nodes_since([node], stamp[1]):
+    def node_made(self, node: Node) -> None:
+        stamp = stamp_on(node)
+        if stamp is None:
+            return
+        for member in nodes_since([node], stamp.first_sequence):
             if WATCHES in member.metadata:
                 continue
             member.metadata[WATCHES] = watches = []
-            for saved in saved_in(member, hooked=stamp[0].hooked):
+            for saved in saved_in(member, hooked=stamp.epoch.hooked):
                 record = record_of(saved.tensor) if saved.tensor is not None and not saved.refusal else None
                 if saved.tensor is not None and record is not None and unwrap(saved.tensor) is saved.tensor:
                     watches.append(Watch(saved, saved.tensor, record, stamp, self._thorough))
@@ -127,10 +130,10 @@ class Watches:
         findings, seen = [], set()
         for node in graph.executed if self._thorough and self._live else ():
             for watch in node.metadata.get(WATCHES, ()):
-                site = site_of(watch.stamp[2])
+                site = site_of(watch.stamp.stack)
                 if site in seen or version_of(watch.tensor) != watch.saved_version:
                     continue
-                if not watch.record.writes_after(watch.stamp[0].time) and watch.has_changed():
+                if not watch.record.writes_after(watch.stamp.epoch.time) and watch.has_changed():
                     seen.add(site)
                     findings.append(self._with_sibling(_bracketed(watch, node, graph, backward), watch))
         return findings
@@ -152,7 +155,7 @@ class Watches:
             if unnoticed and not (watch.region and (write.region is None or write.region.overlaps(watch.region))):
                 continue
             subject = Subject(tensor, watch.record, write)
-            save, saved_name = locate_save(watch.stamp[2], None, subject)
+            save, saved_name = locate_save(watch.stamp.stack, None, subject)
             return Finding(
                 Kind.UNTRACKED_WRITE if unnoticed else Kind.STALE_GRAPH if write.parameter else Kind.SAVED_OVERWRITTEN,
                 Severity.WARNING,
@@ -181,7 +184,7 @@ def _log(watch: Watch, statement: Stack, operation: str) -> LoggedWrite:
 
 def _bracketed(watch: Watch, node: Node, graph: Graph, backward: BackwardPass) -> Finding:
     subject = Subject(watch.tensor, watch.record, None)
-    save, saved_name = locate_save(watch.stamp[2], Saved(node, watch.slot, watch.tensor), subject)
+    save, saved_name = locate_save(watch.stamp.stack, Saved(node, watch.slot, watch.tensor), subject)
     used = locate(backward.stack, "uses the new values")
     via = watch.outside_access() or "native"
     writer = {"process": "another process, through shared memory", "numpy": "NumPy"}.get(via, "code outside torch")

@@ -1,0 +1,42 @@
+"""Picks the explanation for an operation that torch refused."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from inplace_lens.findings import Finding
+from inplace_lens.tracer import internals
+from inplace_lens.tracer.explain.inference import explain_inference_tensor
+from inplace_lens.tracer.explain.leaves import explain_leaf_write
+from inplace_lens.tracer.explain.overlapping import SELF_OVERLAP, explain_expanded_write, explain_overlap_with_input
+from inplace_lens.tracer.explain.refusal import Refusal
+from inplace_lens.tracer.explain.views import BASE_WRITTEN, explain_used_view, explain_view_write
+from inplace_lens.tracer.recording.stacks import here, site_of
+from inplace_lens.tracer.recording.storages import WritingCall, tensors_in
+from inplace_lens.tracer.recording.writes import OpenWrite
+
+_EXPLANATIONS: tuple[tuple[str, Callable[[Refusal], Finding | None]], ...] = (
+    ("leaf Variable that requires grad", explain_leaf_write),
+    (BASE_WRITTEN, explain_used_view),
+    ("is being modified inplace", explain_view_write),
+    (SELF_OVERLAP, explain_expanded_write),
+    ("some elements of the input tensor and the written-to tensor", explain_overlap_with_input),
+    ("Inference tensors cannot be saved", explain_inference_tensor),
+    ("inference tensor outside InferenceMode", explain_inference_tensor),
+)
+
+
+def explain_refusal(
+    message: str, operation: str, args: Any, kwargs: dict[str, Any], opened: OpenWrite | None
+) -> list[Finding]:
+    explain = next((explain for words, explain in _EXPLANATIONS if words in message), None)
+    if explain is None or internals.is_being_compiled() or (operation in ("grad", "backward") and opened is None):
+        return []
+    inputs = list(tensors_in((*args, *kwargs.values())))
+    stack = here()
+    call = opened.call if opened else WritingCall(operation, stack, site_of(stack), occurrence=0)
+    targets = [tensor for tensor, _, _ in opened.targets] if opened else []
+    finding = explain(Refusal(message, call, targets or inputs, inputs))
+    return [replace(finding, observed=True, error=message)] if finding else []
