@@ -105,6 +105,25 @@ def test_every_malformed_message_gets_an_error_and_the_server_goes_on(raw):
     assert raw.process.wait() == 0
 
 
+@pytest.mark.parametrize(
+    "capabilities",
+    [
+        {"textDocument": {"hover": {"contentFormat": ["a format of the future"]}}},
+        {"textDocument": {"codeAction": {"resolveSupport": {"properties": 3}}}},
+        {"workspace": 3, "general": {"positionEncodings": ["utf-8", "utf-16"]}},
+    ],
+)
+def test_capabilities_that_we_do_not_know_count_as_absent(raw, capabilities):
+    raw.send("initialize", {"capabilities": capabilities}, id=0)
+    assert raw.reply()["result"]["capabilities"]["positionEncoding"] == "utf-16"
+
+
+def test_capabilities_must_be_an_object(raw):
+    raw.send("initialize", {"capabilities": [1]}, id=0)
+    assert raw.reply()["error"]["code"] == -32602
+    raw.initialize()
+
+
 def test_analysis_imports_nothing_heavy_and_the_server_ends_with_its_input(raw):
     raw.initialize()
     document = {"uri": "untitled:1", "languageId": "python", "version": 1, "text": SCRIPT.replace("mul_", "mul")}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import gc
 
-from inplace_lens.lsp.generated_code import cached_attrs_code
+from inplace_lens.lsp.lazy_types import import_lsprotocol_lazily
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     # The server collects garbage at times of its own choosing. Doing so while it loads only delays the first squiggle.
     gc.disable()
-    with cached_attrs_code():
-        from inplace_lens.lsp.server import serve
+    import_lsprotocol_lazily()
+    from inplace_lens.lsp.server import serve
 
     return serve()

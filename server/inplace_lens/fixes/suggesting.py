@@ -11,14 +11,16 @@ from inplace_lens.findings import Finding
 from inplace_lens.fixes.applying import conflict
 from inplace_lens.fixes.drafts import Draft, Fit, build_fix
 from inplace_lens.fixes.model import Edit, Fix
-from inplace_lens.fixes.remedies import REMEDIES
-from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax.editing import Unfixable
 from inplace_lens.sources import Loader
 
 
 def suggest_fixes(finding: Finding, load: Loader) -> list[Fix]:
     """Best first. Reads source and runs nothing."""
+    # Imported late, since the editor's first squiggle waits for this package and needs no remedy.
+    from inplace_lens.fixes.remedies import REMEDIES
+    from inplace_lens.fixes.scene import Scene
+
     scene = Scene(finding, load)
     drafts: list[Draft] = []
     for remedy in REMEDIES[finding.kind]:

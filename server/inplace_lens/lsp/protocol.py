@@ -8,6 +8,7 @@ import logging
 from collections.abc import Generator
 from typing import Any
 
+import attrs
 from cattrs import Converter
 from lsprotocol import converters, types
 from pygls.exceptions import JsonRpcException
@@ -25,7 +26,17 @@ def plain_converter() -> Converter:
     converter.register_structure_hook(
         JsonRPCNotification, lambda data, cls: cls(data["method"], data["jsonrpc"], data.get("params"))
     )
+    converter.register_structure_hook(types.ClientCapabilities, _capabilities_for_pygls)
     return converter
+
+
+def _capabilities_for_pygls(declared: Any, _: type) -> types.ClientCapabilities:
+    """Only what pygls needs. Converting the whole tree is slow, and one unknown value in it would fail `initialize`.
+
+    Without the client's list of encodings pygls takes UTF-16, which is the one that we count in.
+    """
+    notebooks = types.NotebookDocumentClientCapabilities(types.NotebookDocumentSyncClientCapabilities())
+    return types.ClientCapabilities(notebook_document=notebooks if declared.get("notebookDocument") else None)
 
 
 def invalid_params(message: str) -> JsonRpcException:
@@ -39,12 +50,18 @@ def request_failed(message: str) -> JsonRpcException:
 class Protocol(LanguageServerProtocol):
     initialized = False
     shutting_down = False
+    _declared: object = None
+
+    def client_can(self, capability: str) -> Any:
+        """The value at a dotted path in the client's capabilities, or None."""
+        value = self._declared
+        for name in capability.split("."):
+            value = value.get(name) if isinstance(value, dict) else None
+        return value
 
     @lsp_method(types.INITIALIZE)
     def lsp_initialize(self, params: types.InitializeParams) -> Generator[Any, Any, types.InitializeResult]:
         result = yield from super().lsp_initialize(params)
-        # Every client must support it, while pygls would agree to whichever comes first.
-        result.capabilities.position_encoding = types.PositionEncodingKind.Utf16
         result.capabilities.execute_command_provider = self.fm.feature_options[types.WORKSPACE_EXECUTE_COMMAND]
         self.initialized = True
         return result
@@ -70,12 +87,14 @@ class Protocol(LanguageServerProtocol):
         if (self.shutting_down and method != types.EXIT) or (self.initialized and method == types.INITIALIZE):
             return refuse(types.ErrorCodes.InvalidRequest, f"it is too late for {method}")
         message_type = self.get_message_type(method)
-        if message_type is not None and hasattr(message_type, "id") != ("id" in data):
+        if message_type is not None and ("id" in attrs.fields_dict(message_type)) != ("id" in data):
             return refuse(types.ErrorCodes.InvalidRequest, f"{method} must {'not ' * ('id' in data)}have an id")
         try:
             message = self.structure_message(data)
         except JsonRpcException:
             return refuse(types.ErrorCodes.InvalidParams, f"the parameters of {method} are malformed")
+        if method == types.INITIALIZE:
+            self._declared = data["params"]["capabilities"]
         self.shutting_down |= method == types.SHUTDOWN
         self.handle_message(message)
 

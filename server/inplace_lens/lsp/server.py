@@ -54,7 +54,7 @@ class Server(LanguageServer):
         self.feature(types.INITIALIZE)(lambda params: self._initialize(params))
 
     def _initialize(self, params: types.InitializeParams) -> None:
-        session = Session(self, params)
+        session = Session(self, params, self.protocol.client_can)
         prover = self.prover = Prover(session)
         syncing, reading = Syncing(session), Reading(session)
         actions, messages = Actions(session), Messages(session, prover)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import asyncio
 import functools
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
@@ -29,9 +28,10 @@ log = logging.getLogger(__name__)
 
 
 class Session:
-    def __init__(self, server: LanguageServer, params: types.InitializeParams) -> None:
-        self.server = server
-        self._capabilities = params.capabilities
+    def __init__(
+        self, server: LanguageServer, params: types.InitializeParams, client_can: Callable[[str], Any]
+    ) -> None:
+        self.server, self.client_can = server, client_can
         self._warned: set[str] = set()
         root = params.root_uri or (params.root_path and path_to_uri(params.root_path))
         self.folders = Folders([folder.uri for folder in params.workspace_folders or ()] or ([root] if root else []))
@@ -89,11 +89,8 @@ class Session:
             self.suggestions.warm_up()
 
     def refresh_labels(self) -> None:
-        if self.client_can("workspace.inlay_hint.refresh_support"):
+        if self.client_can("workspace.inlayHint.refreshSupport"):
             spawn(self.ask(self.server.workspace_inlay_hint_refresh_async(None)))
-
-    def client_can(self, capability: str) -> Any:
-        return get_capability(self._capabilities, capability, None)
 
     async def ask(self, request: Awaitable[Any]) -> tuple[bool, Any]:
         """Whether the client agreed, and its result. One that refuses or never answers must not stop the server."""

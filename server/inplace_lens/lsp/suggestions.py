@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import importlib
 import logging
 from collections.abc import Iterable, Sequence
@@ -17,6 +18,7 @@ from inplace_lens.project import suppression_fix
 from inplace_lens.sources import Loader, Source
 
 KEPT_RESULTS = 32
+WARM_UP_SECONDS = 1.0
 log = logging.getLogger(__name__)
 
 
@@ -53,10 +55,10 @@ class Suggestions:
         self._warm = False
 
     def warm_up(self) -> None:
-        """Imports libcst once there is a squiggle: after start-up, but before the light bulb needs it."""
+        """Imports what fixes need once there is a squiggle: after it is drawn, but before the light bulb needs it."""
         if not self._warm:
             self._warm = True
-            spawn(self._lane.run(importlib.import_module, "libcst"))
+            asyncio.get_running_loop().call_later(WARM_UP_SECONDS, lambda: spawn(self._lane.run(_import_fixes)))
 
     async def offer(self, shown: Shown) -> Offer:
         proof, offer = self._proofs.get(shown.id), self._offers.get(shown.id)
@@ -87,6 +89,11 @@ class Suggestions:
         for path in {location.path for location in finding.locations()}:
             try_load(texts, path)
         return texts
+
+
+def _import_fixes() -> None:
+    for module in ("libcst", "inplace_lens.fixes.remedies"):
+        importlib.import_module(module)
 
 
 def _keep(offers: dict[str, Offer], key: str, offer: Offer) -> None:

@@ -28,11 +28,12 @@ _VERDICT_ORDER = (Verdict.PROVEN, Verdict.RUNS, Verdict.UNTESTED)
 class Actions:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._versioned = bool(session.client_can("workspace.workspace_edit.document_changes"))
+        self._versioned = bool(session.client_can("workspace.workspaceEdit.documentChanges"))
         # VS Code does not check the versions in a code action's edit. So a client that can ask for the edit at the
         # last moment gets it only then, when we can still refuse.
-        self._deferred = "edit" in (session.client_can("text_document.code_action.resolve_support.properties") or ())
-        self._deferred &= bool(session.client_can("text_document.code_action.data_support"))
+        resolvable = session.client_can("textDocument.codeAction.resolveSupport.properties")
+        self._deferred = isinstance(resolvable, list) and "edit" in resolvable
+        self._deferred &= bool(session.client_can("textDocument.codeAction.dataSupport"))
         self._unresolved: dict[int, tuple[Fix, Offer]] = {}
         self._numbers = itertools.count()
 

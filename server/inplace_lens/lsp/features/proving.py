@@ -103,7 +103,7 @@ class Prover:
         return fixes
 
     async def _new_token(self) -> types.ProgressToken | None:
-        if not self._session.client_can("window.work_done_progress"):
+        if not self._session.client_can("window.workDoneProgress"):
             return None
         token = str(uuid.uuid4())
         created, _ = await self._session.ask(self._session.server.work_done_progress.create_async(token))

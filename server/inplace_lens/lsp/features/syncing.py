@@ -20,7 +20,7 @@ class Syncing:
 
     def initialized(self, params: types.InitializedParams) -> None:
         spawn(self._pull_settings())
-        if self._session.client_can("workspace.did_change_watched_files.dynamic_registration"):
+        if self._session.client_can("workspace.didChangeWatchedFiles.dynamicRegistration"):
             patterns = [*(f"**/*{suffix}" for suffix in SUFFIXES), *(f"**/{n}" for n in CONFIGURATION_FILES)]
             options = types.DidChangeWatchedFilesRegistrationOptions(list(map(types.FileSystemWatcher, patterns)))
             watch = types.Registration("files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
