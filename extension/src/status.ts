@@ -2,7 +2,7 @@ import * as vscode from "vscode";
 import { messageOf } from "./errors";
 import type { Interpreters } from "./interpreters/interpreters";
 import { describe, problemWith } from "./interpreters/model";
-import type { Server } from "./language/server";
+import type { Server, ServerState } from "./language/server";
 import { serverSettings } from "./language/settings";
 
 const { Information, Warning, Error: Failure } = vscode.LanguageStatusSeverity;
@@ -32,7 +32,7 @@ export function registerStatus(server: Server, interpreters: Interpreters): vsco
     item.severity = severity;
     item.detail = summary;
     item.command = { title: problem ? "Details" : "Actions", tooltip: problem, command: "inplaceLens.showActions" };
-    item.busy = server.state.kind === "starting";
+    item.busy = isStarting(server.state, interpreters);
   };
   update();
   return vscode.Disposable.from(
@@ -44,8 +44,12 @@ export function registerStatus(server: Server, interpreters: Interpreters): vsco
   );
 }
 
+function isStarting(state: ServerState, interpreters: Interpreters): boolean {
+  return state.kind === "starting" || !interpreters.selection;
+}
+
 function currentStatus({ state }: Server, interpreters: Interpreters): Status {
-  if (state.kind === "starting") return { severity: Information, summary: "Starting" };
+  if (isStarting(state, interpreters)) return { severity: Information, summary: "Starting" };
   if (state.kind === "failed") return { severity: Failure, summary: "Not running", problem: state.reason };
   if (!vscode.workspace.isTrusted)
     return { severity: Information, summary: "No tracing: the workspace is not trusted" };

@@ -1,5 +1,8 @@
+import { rmSync } from "node:fs";
 import { type CodeServer, provided } from "./support/code-server";
 import { expect, test } from "./support/fixtures";
+import type { Workbench } from "./support/workbench";
+import type { Workspace } from "./support/workspace";
 
 function serverStarts(codeServer: CodeServer): number | undefined {
   return codeServer.log("inplace-lens.log").match(/Starting the server/g)?.length;
@@ -64,6 +67,16 @@ test("the server comes back after a crash, and can be restarted and described", 
   await expect(() => expect(() => process.kill(second.server.pid, 0)).toThrow("ESRCH")).toPass();
 });
 
+/** Opens the workspace until a window starts on the last one's interpreter: the browser stores it at a time of its own. */
+async function reopenUntilRemembered(workbench: Workbench, workspace: Workspace, codeServer: CodeServer) {
+  await expect(async () => {
+    await workbench.page.goto("about:blank");
+    await workbench.open(workspace.root, workspace.path("main.py"));
+    await expect(workbench.squiggles).toHaveCount(1);
+    expect(codeServer.log("inplace-lens.log")).toContain("already loading");
+  }).toPass();
+}
+
 test("a workspace that is opened again gets the server that was started early", async ({
   workbench,
   workspace,
@@ -71,17 +84,39 @@ test("a workspace that is opened again gets the server that was started early", 
   codeServer,
 }) => {
   workspace.copySample("first-example");
-  // The browser stores the workspace's state at a time of its own.
-  await expect(async () => {
-    await page.goto("about:blank");
-    await workbench.open(workspace.root, workspace.path("main.py"));
-    await expect(workbench.squiggles).toHaveCount(1);
-    expect(codeServer.log("inplace-lens.log")).toContain("already loading");
-  }).toPass();
+  await reopenUntilRemembered(workbench, workspace, codeServer);
 
   await workbench.run("inplace-lens: Restart the server");
   await expect.poll(() => serverStarts(codeServer)).toBe(2);
   await workbench.goTo(8, 1);
   await page.keyboard.insertText("layer.bias += 1\n");
   await expect(workbench.squiggles).toHaveCount(2);
+});
+
+test("last time's interpreter is replaced without a message when it has broken, hangs or is gone", async ({
+  workbench,
+  workspace,
+  page,
+  codeServer,
+}) => {
+  workspace.copySample("first-example");
+  for (const [name, script] of Object.entries({ broken: "exit 3", hanging: "exec sleep 600", gone: undefined })) {
+    const python = `${name}/python`;
+    workspace.write(python, `#!/bin/sh\nexec "${provided("EDITOR_TORCH_PYTHON")}" "$@"\n`, 0o755);
+    workspace.write(".vscode/settings.json", { "inplaceLens.python": python });
+    await expect(async () => {
+      await reopenUntilRemembered(workbench, workspace, codeServer);
+      expect(codeServer.log("inplace-lens.log")).toContain(`${python}, which is already loading`);
+    }).toPass();
+
+    await page.goto("about:blank");
+    if (script) workspace.write(python, `#!/bin/sh\n${script}\n`);
+    else rmSync(workspace.path(python));
+    workspace.write(".vscode/settings.json", {});
+    await workbench.open(workspace.root, workspace.path("main.py"));
+    await expect(workbench.squiggles).toHaveCount(1);
+    await workbench.status("torch 2.");
+    expect(codeServer.log("inplace-lens.log")).toContain(`Starting the server with ${workspace.path(python)}`);
+    await expect(page.locator(".notification-toast")).toHaveCount(0);
+  }
 });

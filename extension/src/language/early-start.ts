@@ -4,8 +4,9 @@ import { BUNDLE, bundledCommand } from "../bundle";
 
 const LAST_HOST = "lastHost";
 
-/** A server on this workspace's last interpreter, which loads while the search for the present one goes on. */
+/** A server on this workspace's last interpreter, which starts without waiting for the search for the present one. */
 export class EarlyStart {
+  readonly python: string | undefined;
   private waiting: { python: string; child: ChildProcess } | undefined;
 
   constructor(
@@ -17,15 +18,19 @@ export class EarlyStart {
     if (!python) return;
     try {
       const child = spawn(python, bundledCommand("lsp"), { cwd: BUNDLE, windowsHide: true });
+      this.python = python;
       this.waiting = { python, child: child.on("error", () => this.dispose()) };
     } catch {
       // That interpreter is gone, and the search will find another.
     }
   }
 
-  /** The process, if the search chose its interpreter. The caller then owns it. */
+  remember(python: string | undefined): void {
+    if (python !== this.memory.get(LAST_HOST)) void this.memory.update(LAST_HOST, python);
+  }
+
+  /** The process, if it is alive and runs on that interpreter. The caller then owns it. */
   take(python: string | undefined): ChildProcess | undefined {
-    void this.memory.update(LAST_HOST, python);
     const child = this.waiting?.python === python ? this.waiting?.child : undefined;
     if (child?.pid === undefined || child.exitCode !== null || child.signalCode !== null) {
       this.dispose();

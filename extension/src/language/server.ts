@@ -1,21 +1,12 @@
 import type { ChildProcess } from "node:child_process";
 import * as vscode from "vscode";
-import {
-  CloseAction,
-  DidChangeConfigurationNotification,
-  ErrorAction,
-  LanguageClient,
-  type LanguageClientOptions,
-  RevealOutputChannelOn,
-  State,
-} from "vscode-languageclient/node";
+import { DidChangeConfigurationNotification, type LanguageClient, State } from "vscode-languageclient/node";
 import { BUNDLE, bundledCommand } from "../bundle";
 import { messageOf } from "../errors";
 import type { Interpreters } from "../interpreters/interpreters";
 import { NO_PYTHON } from "../interpreters/model";
+import { Client } from "./client";
 import type { EarlyStart } from "./early-start";
-import { withRenderedLink, withRenderedLinks } from "./kind-pages";
-import { PROVE_FIXES, proveWithProgress } from "./proving";
 import { serverSettings } from "./settings";
 
 const CRASH_LIMIT = 5;
@@ -52,12 +43,14 @@ export class Server {
         (change) => change.affectsConfiguration("inplaceLens") && this.follow(),
       ),
     );
+    if (early.python) this.start();
   }
 
   /** The client, once it is ready for requests. */
   async running(): Promise<LanguageClient> {
     if (!this.interpreters.selection) await this.interpreters.refresh();
-    await this.latestStart;
+    // A failed guess adds another start while we wait.
+    for (let awaited: unknown; awaited !== this.latestStart; await awaited) awaited = this.latestStart;
     if (this.state.kind === "failed") throw new Error(this.state.reason);
     if (!this.client) throw new Error("The inplace-lens server is not running.");
     return this.client;
@@ -88,6 +81,7 @@ export class Server {
 
   private follow(): void {
     if (!this.interpreters.selection) return;
+    this.early.remember(this.python);
     if (this.startedWith !== this.startingConditions()) this.start();
     else
       this.notify(DidChangeConfigurationNotification.method, {
@@ -95,32 +89,52 @@ export class Server {
       });
   }
 
+  /** Until the search has ended, the interpreter is the one that this workspace had last time. */
+  private get python(): string | undefined {
+    const { selection } = this.interpreters;
+    return selection ? selection.host?.path : this.early.python;
+  }
+
   private startingConditions(): string {
-    return JSON.stringify([this.interpreters.selection?.host?.path, vscode.workspace.isTrusted]);
+    return JSON.stringify([this.python, vscode.workspace.isTrusted]);
   }
 
   private start(): void {
     this.startedWith = this.startingConditions();
-    this.latestStart = this.latestStart.then(async () => {
-      await this.stopClient();
-      const python = this.interpreters.selection?.host?.path;
-      const adopted = this.early.take(python);
-      this.adopted = adopted;
-      if (!python) return this.setState({ kind: "failed", reason: NO_PYTHON });
-      this.setState({ kind: "starting" });
-      this.log.info(`Starting the server with ${python}${adopted ? ", which is already loading" : ""}.`);
-      const executable = { command: python, args: bundledCommand("lsp"), options: { cwd: BUNDLE } };
-      const server = adopted ? async () => adopted : executable;
-      this.client = new LanguageClient("inplaceLens", "inplace-lens", server, this.clientOptions());
-      try {
-        await this.client.start();
-        this.setState({ kind: "running" });
-        this.setReport(this.latestReport);
-      } catch (error) {
-        const reason = `The server did not start with ${python}: ${messageOf(error)}. The logs have its output.`;
-        this.setState({ kind: "failed", reason });
-      }
-    });
+    // No search has vouched for an early server, so it may never answer.
+    if (this.state.kind === "starting") this.adopted?.kill();
+    this.latestStart = this.latestStart.then(() => this.startClient());
+  }
+
+  private async startClient(): Promise<void> {
+    await this.stopClient();
+    const { python } = this;
+    const adopted = this.early.take(python);
+    this.adopted = adopted;
+    if (!python) return this.setState({ kind: "failed", reason: NO_PYTHON });
+    const isGuess = !this.interpreters.selection;
+    this.setState({ kind: "starting" });
+    this.log.info(`Starting the server with ${python}${adopted ? ", which is already loading" : ""}.`);
+    const executable = { command: python, args: bundledCommand("lsp"), options: { cwd: BUNDLE } };
+    this.client = new Client(adopted ? async () => adopted : executable, this.interpreters, this.log, () =>
+      this.onCrash(),
+    );
+    try {
+      await this.client.start();
+      this.setState({ kind: "running" });
+      this.setReport(this.latestReport);
+    } catch (error) {
+      if (isGuess) return this.giveUpGuess();
+      const reason = `The server did not start with ${python}: ${messageOf(error)}. The logs have its output.`;
+      this.setState({ kind: "failed", reason });
+    }
+  }
+
+  /** That last time's interpreter no longer works is nothing to report: the search decides. */
+  private giveUpGuess(): void {
+    if (this.python !== this.early.python) return;
+    this.startedWith = undefined;
+    this.follow();
   }
 
   private async stopClient(): Promise<void> {
@@ -143,50 +157,6 @@ export class Server {
       const reason = "The server keeps crashing. The logs say why; restart it to try again. Debugging still works.";
       this.setState({ kind: "failed", reason });
     }
-  }
-
-  private clientOptions(): LanguageClientOptions {
-    return {
-      documentSelector: [
-        { scheme: "file", language: "python" },
-        { scheme: "untitled", language: "python" },
-        { notebook: "*", language: "python" },
-      ],
-      outputChannel: this.log,
-      revealOutputChannelOn: RevealOutputChannelOn.Never,
-      initializationOptions: () => ({
-        inplaceLens: serverSettings(this.interpreters),
-        trusted: vscode.workspace.isTrusted,
-        clientCommands: true,
-      }),
-      // Restarts are ours, so that the status item can explain them.
-      errorHandler: {
-        error: () => ({ action: ErrorAction.Continue, handled: true }),
-        closed: () => {
-          this.onCrash();
-          return { action: CloseAction.DoNotRestart, handled: true };
-        },
-      },
-      middleware: {
-        executeCommand: async (command, commandArguments, next) =>
-          command === PROVE_FIXES
-            ? proveWithProgress(await this.running(), commandArguments)
-            : next(command, commandArguments),
-        handleDiagnostics: (uri, diagnostics, next) => next(uri, diagnostics.map(withRenderedLink)),
-        provideHover: async (document, position, token, next) => {
-          const hover = await next(document, position, token);
-          return hover && withRenderedLinks(hover);
-        },
-        workspace: {
-          configuration: ({ items }) =>
-            items.map(({ section, scopeUri }) =>
-              section === "inplaceLens"
-                ? serverSettings(this.interpreters, scopeUri ? vscode.Uri.parse(scopeUri) : undefined)
-                : null,
-            ),
-        },
-      },
-    };
   }
 
   private notify(method: string, parameters: unknown): void {

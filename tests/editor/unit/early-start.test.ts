@@ -32,11 +32,18 @@ test("the early server is handed over once, if the search chooses its interprete
   expect(child && (await once(child, "exit"))).toEqual([0, null]);
 });
 
-test("it is ended if the search chooses another, which is remembered", async ({ workspace }) => {
-  const memory = new Memory(workspace.path("python"));
-  const early = new EarlyStart(memory, true);
+test("the next window starts on the interpreter that was remembered", async ({ workspace }) => {
+  const memory = new Memory(undefined);
+  new EarlyStart(memory, true).remember(workspace.path("python"));
+  const next = new EarlyStart(memory, true);
+  next.dispose();
+  expect(next.python).toBe(workspace.path("python"));
+});
+
+test("it is ended if the search chooses another", async ({ workspace }) => {
+  const early = new EarlyStart(new Memory(workspace.path("python")), true);
   await expect.poll(() => workspace.has("pid") && workspace.read("pid")).toMatch(/\d\n/);
-  expect([early.take("/other/python"), memory.value]).toEqual([undefined, "/other/python"]);
+  expect(early.take("/other/python")).toBeUndefined();
   await expect(() => expect(() => process.kill(Number(workspace.read("pid")), 0)).toThrow("ESRCH")).toPass();
 });
 
