@@ -53,7 +53,7 @@ class Backend(Channel):
             await backend.close()
             if address:
                 raise UserError(f"no debugger answers on {address[0]}:{address[1]}. Check the port.") from None
-            raise UserError(f"debugpy did not start: {error or 'it does not answer.'}") from None
+            raise UserError(f"debugpy did not start: {str(error) or 'it does not answer.'}") from None
         except asyncio.CancelledError:
             await backend.close()
             raise

@@ -97,7 +97,7 @@ class Session:
         try:
             return True, await asyncio.wait_for(request, REPLY_SECONDS)
         except (JsonRpcException, asyncio.TimeoutError) as error:
-            log.info("the editor did not answer a request: %s", error or "timed out")
+            log.info("the editor did not answer a request: %s", str(error) or "timed out")
             return False, None
 
     def tell(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
