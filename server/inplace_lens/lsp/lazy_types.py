@@ -1,6 +1,6 @@
 """Has attrs build each of lsprotocol's classes at its first use.
 
-There are 554 and we use a few dozen. Building them all would double the server's start-up.
+There are 554 and we use a few dozen. Building them all would take a third of the server's start-up.
 """
 
 from __future__ import annotations
