@@ -198,3 +198,9 @@ def test_volatile_becomes_no_grad_as_far_as_the_flag_reached():
 def test_inference_mode_becomes_no_grad(header):
     text = header.format("torch.inference_mode()") + "\n    y = f(x)  # cause\n"
     assert added(text, "inference-tensor") == [header.format("torch.no_grad()").partition("  #")[0]]
+
+
+@pytest.mark.parametrize(("inner", "safe"), [("torch.autocast('cpu')", True), ("torch.enable_grad()", False)])
+def test_no_grad_is_not_safe_around_code_that_turns_gradients_on(inner, safe):
+    source = program(f"with torch.inference_mode():  # origin\n    with {inner}:\n        y = f(x)  # cause\n")
+    assert named(fixes_for(source, "inference-tensor"), "inference-to-no-grad").safe is safe

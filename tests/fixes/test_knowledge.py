@@ -6,7 +6,7 @@ import torch.nn.functional as F
 
 from inplace_lens.fixes.remedies.out_of_place import NO_TWIN
 from inplace_lens.fixes.syntax.expressions import is_in_place_name
-from inplace_lens.fixes.syntax.sharing import COMPUTING
+from inplace_lens.fixes.syntax.sharing import COMPUTING, FUNCTIONS_ONLY
 
 
 def argument_lists():
@@ -45,6 +45,10 @@ def test_a_computing_operation_writes_nothing_and_returns_new_memory(name):
         for given in (part for a in arguments for part in (a if isinstance(a, list) else [a]) if torch.is_tensor(part)):
             assert given._version == 0
             assert result.untyped_storage().data_ptr() != given.untyped_storage().data_ptr()
+
+
+def test_the_computing_operations_that_are_no_methods_are_listed():
+    assert {name for name in COMPUTING if not hasattr(torch.Tensor, name)} == FUNCTIONS_ONLY
 
 
 @pytest.mark.filterwarnings("ignore")

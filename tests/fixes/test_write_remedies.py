@@ -240,3 +240,54 @@ def test_nothing_is_offered_when_one_library_call_both_saves_and_writes():
 def test_the_flag_in_a_sequential_is_safe_after_a_layer_that_makes_a_new_tensor(before, later, safe):
     text = f"body = nn.Sequential({before}, nn.Dropout(inplace=True))  # origin\n{later}\ny = body(x)  # cause saved\n"
     assert named(fixes_for(program(text), operation="dropout"), "inplace-false").safe is safe
+
+
+@pytest.mark.parametrize("write", ["x.relu_()", "F.relu(x, inplace=True)"])
+@pytest.mark.parametrize(
+    ("use", "safe"),
+    [
+        ("y = {}  # cause\nn = x.shape[0]", True),
+        ("y = {}  # cause\nz = x * 2", False),
+        ("y = {}  # cause\nx.mul_(2)", False),
+        ("y = {}  # cause\nx[0] = 0", False),
+        ("y = x + {}  # cause", False),
+        ("x = torch.cat([x, {}])  # cause", False),
+        ("parts = (x * k for k in range(3))\ny = {}  # cause", False),
+    ],
+)
+def test_a_call_may_return_a_new_tensor_only_if_the_old_name_is_done_with(write, use, safe):
+    fixes = fixes_for(program(f"x = w.tanh()\n{use.format(write)}\n"))
+    assert any(fix.safe for fix in fixes if fix.name in ("out-of-place", "inplace-false")) is safe
+
+
+@pytest.mark.parametrize(
+    ("making", "safe"),
+    [
+        ("x = w.exp()\ny = other.add(x)", True),
+        ("x = w.exp()\nreplay.add(x)", False),
+        ("replay = Replay()\nx = w.exp()\nslot = replay.add(x)", False),
+        ("x = scaler.normalize(w)", False),
+        ("x = F.leaky_relu(w, 0.1)", True),
+        ("x = F.leaky_relu(w, 0.1, inplace)", False),
+        ("x = F.relu(w, **options)", False),
+        ("act = nn.ReLU(inplace)\nx = act(w)", False),
+    ],
+)
+def test_a_call_that_only_looks_like_a_computation_may_share_the_tensor(making, safe):
+    fixes = fixes_for(program(f"{making}\nx += 1  # cause\nloss = x.sum()\n"))
+    assert named(fixes, "out-of-place").safe is safe
+
+
+def test_a_value_from_numpy_makes_only_the_clone_safe():
+    text = "y = torch.from_numpy(noise)\nx = w.exp()\nx += y  # cause\nloss = x.sum()\n"
+    assert [fix.name for fix in fixes_for(program(text)) if fix.safe] == ["clone-before-write"]
+
+
+def test_an_operand_that_only_has_the_name_of_the_written_tensor_is_not_cloned():
+    text = "kept = x = (x @ w).tanh()  # saved\nx *= 2  # cause\nloss = x + kept\n"
+    source = program(text)
+    assert [changes(source, fix)[1] for fix in fixes_for(source) if fix.safe] == ["+kept = x = (x @ w).tanh().clone()"]
+
+
+def test_a_read_that_is_already_cloned_is_not_cloned_again():
+    assert "clone-read" not in names_offered("y = x.clone() * 2  # saved\nx += 1  # cause\n")

@@ -55,7 +55,7 @@ def copies_for_the_save(scene: Scene) -> Iterator[Draft]:
         for site in trail
         if site is trail[0] or _is_beside_write(scene, site)
         for read in _operands(site)
-        if _is_named(site.document, read, written)
+        if _is_named(site.document, read, written) and not _is_replaced_before_write(scene, site, read)
     ]
     named = [read for read in _operands(trail[0]) if _is_named(trail[0].document, read, saved)]
     for site in trail:
@@ -96,10 +96,10 @@ def _saved_result(scene: Scene, site: Site, is_assigned: bool) -> Draft | None:
         return None
     name = called_name(operation).removesuffix("_")
     is_known = _SAVES_ITS_RESULT.fullmatch(name) is not None
-    if (
-        isinstance(site.statement, ast.Assign)
-        and site.statement.value is operation
-        and len(targets_of(site.statement)) > 1
+    statement = site.statement
+    is_whole_value = isinstance(statement, ast.Assign) and statement.value is operation
+    if is_whole_value and any(
+        isinstance(document.parent(name), ast.Tuple | ast.List) for name in targets_of(statement)
     ):
         return None
     return Draft(
@@ -151,6 +151,15 @@ def _is_beside_write(scene: Scene, site: Site) -> bool:
     return cause is not None and cause.document.scope(cause.statement) is site.document.scope(site.statement)
 
 
+def _is_replaced_before_write(scene: Scene, site: Site, read: ast.expr) -> bool:
+    """In `x = f(x)` and then `x += 1`, the operand only has the name of the tensor that is written."""
+    statement, write = site.statement, scene.write
+    if write is None or write.statement is statement or not _is_beside_write(scene, site):
+        return False
+    is_replaced = isinstance(statement, ast.Assign) and isinstance(read, ast.Name) and assigns(statement, read)
+    return is_replaced and spelled(write.base) == spelled(read)
+
+
 def _fills_buffer(scene: Scene) -> bool:
     write = scene.write
     return write is not None and isinstance(write.target, ast.Subscript) and bool(write.document.loops(write.node))
@@ -188,7 +197,7 @@ def _inputs(document: Document, node: Placed) -> list[ast.expr]:
         # A call on `self` or on a module names a layer, and one that writes must keep its own receiver.
         is_method = computes(document, node) or not node.args or not is_path(node.func)
         has_operand = owner and is_method and not document.qualified(owner) and not is_in_place_name(called_name(node))
-        if called_name(node) in _TAKES_LIST and node.args and is_path(node.args[0]):
+        if called_name(node) == "clone" or (called_name(node) in _TAKES_LIST and node.args and is_path(node.args[0])):
             return []
         arguments = [*node.args, *(argument.value for argument in node.keywords if argument.arg != "out")]
         return [owner, *arguments] if owner and has_operand else arguments

@@ -10,7 +10,7 @@ from inplace_lens.fixes.remedies.grad_mode import grad_mode_at
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.editing import TORCH
-from inplace_lens.fixes.syntax.expressions import is_constant
+from inplace_lens.fixes.syntax.expressions import calls_in, is_constant
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
@@ -24,4 +24,11 @@ def propose(scene: Scene) -> Iterator[Draft]:
     else:
         text = f"{TORCH}.set_grad_enabled(not {editing.operand_text(mode.document, switches[0])})"
     change = editing.replace(mode.document, node, text)
-    yield Draft("inference-to-no-grad", "Use `torch.no_grad()` for `inference_mode`", [change], Fit.BEST, safe=True)
+    yield Draft(
+        "inference-to-no-grad",
+        "Use `torch.no_grad()` for `inference_mode`",
+        [change],
+        Fit.BEST,
+        safe=not calls_in(mode.owner, "enable_grad", "set_grad_enabled"),
+        caveat="Code inside that turns gradients on, which `inference_mode` ignored, now builds a graph.",
+    )

@@ -6,13 +6,13 @@ import ast
 from collections.abc import Iterator
 
 from inplace_lens.fixes.drafts import Draft, Fit
-from inplace_lens.fixes.remedies.rebinding import risk_of_copying, risk_of_rebinding
+from inplace_lens.fixes.remedies.rebinding import only_result_is_used, risk_of_copying, risk_of_rebinding
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
-from inplace_lens.fixes.syntax.expressions import assigns, brief, is_path, reads
+from inplace_lens.fixes.syntax.expressions import brief, is_path, reads
 from inplace_lens.fixes.syntax.sharing import follows_computing_layer
-from inplace_lens.fixes.syntax.variables import defined_value, is_used_after
+from inplace_lens.fixes.syntax.variables import defined_value
 from inplace_lens.fixes.syntax.writes import Form, WriteSite, inplace_flag
 
 
@@ -25,10 +25,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
         if flag is None:
             continue
         changes = [editing.replace(document, flag, "False")]
-        safe, caveat = (
-            follows_computing_layer(document, call),
-            "Code that reads the input afterwards now sees its old value.",
-        )
+        safe = follows_computing_layer(document, call)
         if write is not None and isinstance(write.statement, ast.Expr) and write.statement.value is write.node:
             if risk_of_rebinding(scene, write, write.target) is None:
                 return
@@ -36,6 +33,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
         elif write is not None:
             safe = safe or (_is_input_dropped(scene, write) and _is_only_user(write, document, call))
         title = f"Set `inplace=False` in {brief(call.func)} on {document.line_name(call)}"
+        caveat = "Code that reads the input afterwards now sees its old value."
         yield Draft("inplace-false", title, changes, Fit.BEST, safe, caveat)
         return
 
@@ -54,10 +52,7 @@ def _flagged_calls(scene: Scene) -> Iterator[tuple[Document, ast.Call]]:
 
 
 def _is_input_dropped(scene: Scene, write: WriteSite) -> bool:
-    target, document = write.target, write.document
-    is_replaced = assigns(write.statement, target) and len(reads(write.statement, target)) == 1
-    is_forgotten = not is_path(target) or is_replaced or not is_used_after(document, target, write.node)
-    return is_forgotten and risk_of_copying(scene, write, target).safe
+    return only_result_is_used(write) and risk_of_copying(scene, write, write.target).safe
 
 
 def _is_only_user(write: WriteSite, document: Document, flagged: ast.Call) -> bool:

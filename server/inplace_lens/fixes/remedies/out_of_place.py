@@ -7,26 +7,24 @@ import re
 from collections.abc import Iterator
 
 from inplace_lens.fixes.drafts import Draft, Fit
-from inplace_lens.fixes.remedies.rebinding import risk_of_copying, risk_of_rebinding
+from inplace_lens.fixes.remedies.rebinding import only_result_is_used, risk_of_copying, risk_of_rebinding
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.editing import TORCH, Change, Unfixable
 from inplace_lens.fixes.syntax.expressions import (
     METADATA,
-    assigns,
     brief,
     called_name,
     indices,
     is_in_place_name,
-    is_path,
     keyword,
     mentions,
     receiver,
     words,
 )
 from inplace_lens.fixes.syntax.sharing import COMPUTING, mixes_precision
-from inplace_lens.fixes.syntax.variables import can_rebind, defined_value, is_used_after
+from inplace_lens.fixes.syntax.variables import can_rebind, defined_value
 from inplace_lens.fixes.syntax.writes import Form, WriteSite
 
 # These have no twin without the underscore, or one with another meaning or dtype. A test checks the rest on torch.
@@ -65,15 +63,10 @@ def propose(scene: Scene) -> Iterator[Draft]:
     risk = risk_of_rebinding(scene, write, target) if rebinds else risk_of_copying(scene, write, target)
     if risk is None:
         return
-    # In `y = x.add_(1)`, a later `x` would no longer have the new value.
-    is_left_behind = (
-        not rebinds
-        and is_path(target)
-        and not assigns(write.statement, target)
-        and is_used_after(document, target, write.node)
-    )
+    is_left_behind = not rebinds and not only_result_is_used(write)
     name = called_name(write.node)
-    is_exact = write.form is not Form.OUT and name not in {*_FILLS, *_RESHAPING} and not mixes_precision(document)
+    has_exact_twin = write.form is not Form.OUT and name not in {*_FILLS, *_RESHAPING}
+    is_exact = has_exact_twin and not mixes_precision(document, write.statement)
     yield Draft(
         "out-of-place",
         f"Make the write to {brief(target)} out-of-place",

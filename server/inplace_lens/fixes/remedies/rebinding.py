@@ -9,10 +9,12 @@ from inplace_lens.findings import Kind
 from inplace_lens.fixes.drafts import Fit
 from inplace_lens.fixes.remedies.grad_mode import grad_mode_around
 from inplace_lens.fixes.scene import Scene
-from inplace_lens.fixes.syntax.expressions import brief
+from inplace_lens.fixes.syntax.expressions import METADATA, assigns, brief, is_path, reads
 from inplace_lens.fixes.syntax.sharing import is_private
-from inplace_lens.fixes.syntax.variables import can_rebind, is_used_after, parameters
+from inplace_lens.fixes.syntax.variables import can_rebind, is_used_after, later_reads, parameters
 from inplace_lens.fixes.syntax.writes import WriteSite
+
+_DEFERRED = (ast.Lambda, ast.GeneratorExp)
 
 
 @dataclass(frozen=True)
@@ -51,3 +53,19 @@ def risk_of_copying(scene: Scene, write: WriteSite, tensor: ast.expr) -> Risk:
     # An untracked write is unknown to autograd, so making it a tracked one changes the gradients.
     is_tracked = scene.finding.kind is not Kind.UNTRACKED_WRITE
     return Risk(is_tracked and is_private(document, tensor, write.node), caveat)
+
+
+def only_result_is_used(write: WriteSite) -> bool:
+    """In `y = x.add_(1)`, nothing reads or writes the new value by the name `x`, so `y` need not be the same tensor."""
+    document, variable = write.document, write.target
+    if not is_path(variable):
+        return True
+    uses = [use for use in reads(write.statement, variable) if not document.within(use, write.node)]
+    if not assigns(write.statement, variable):
+        if not isinstance(variable, ast.Name):
+            return False
+        uses += later_reads(document, variable, write.node)
+        # These may run after the write, though they stand before it.
+        deferred = [node for node in ast.walk(document.scope(variable)) if isinstance(node, _DEFERRED)]
+        uses += [use for node in deferred for use in reads(node, variable)]
+    return all(getattr(document.parent(use), "attr", "") in METADATA for use in uses)

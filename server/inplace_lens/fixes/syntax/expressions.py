@@ -49,7 +49,8 @@ def calls_in(node: ast.AST, *names: str) -> list[ast.Call]:
     return sorted(calls, key=lambda call: (call.lineno, call.col_offset))
 
 
-def keyword(call: ast.Call, name: str) -> ast.keyword | None:
+def keyword(call: ast.Call, name: str | None) -> ast.keyword | None:
+    """The name None stands for `**options`."""
     return next((argument for argument in call.keywords if argument.arg == name), None)
 
 

@@ -12,15 +12,18 @@ from inplace_lens.fixes.syntax.expressions import (
     VIEW_METHODS,
     assigns,
     called_name,
+    calls_in,
     is_in_place_name,
+    is_path,
     keyword,
     mentions,
     receiver,
     spelled,
     words,
 )
-from inplace_lens.fixes.syntax.variables import assigned_value, assignments
-from inplace_lens.fixes.syntax.writes import inplace_flag
+from inplace_lens.fixes.syntax.flow import feeding, preceding, used
+from inplace_lens.fixes.syntax.variables import assigned_value, assignments, defined_value
+from inplace_lens.fixes.syntax.writes import may_set_inplace
 
 # Functions and methods that write no operand and return new memory. A test checks each against torch.
 COMPUTING = words(
@@ -29,6 +32,8 @@ COMPUTING = words(
     "minimum mm mse_loss mul neg norm normalize outer pow prod reciprocal relu repeat rsqrt scatter sigmoid silu sin "
     "sinh softmax softplus sqrt square stack std sub sum tan tanh var where"
 )
+# Tensors have no such methods, so `scaler.normalize(x)` is the user's own.
+FUNCTIONS_ONLY = words("cat cross_entropy elu gelu leaky_relu linear mse_loss normalize silu softplus stack")
 _FACTORIES = re.compile(r"(new_)?(zeros|ones|empty|full|rand|randn|randint|eye|arange|linspace|tensor)(_like)?")
 _COMPUTING_LAYERS = re.compile(
     r"torch\.nn\.(Linear|Conv(Transpose)?\dd|(Batch|Layer|Group)Norm(\dd)?|Sigmoid|Tanh|(Log)?Softmax|Softplus"
@@ -59,14 +64,10 @@ def is_private(document: Document, tensor: ast.expr, user: Placed) -> bool:
 
 def is_new(document: Document, value: ast.expr, user: Placed) -> bool:
     """The expression gives a tensor that nothing else refers to."""
-    if isinstance(value, ast.BinOp | ast.Compare):
-        return True
-    if isinstance(value, ast.UnaryOp):
-        return not isinstance(value.op, ast.UAdd)
-    if not isinstance(value, ast.Call):
-        return False
     if computes(document, value):
         return True
+    if not isinstance(value, ast.Call):
+        return False
     name, inner = called_name(value), receiver(value)
     if _FACTORIES.fullmatch(name) and (document.qualified(value.func) or name.startswith("new_")):
         return keyword(value, "out") is None
@@ -81,18 +82,14 @@ def computes(document: Document, node: ast.AST | None) -> bool:
         return True
     if isinstance(node, ast.UnaryOp):
         return not isinstance(node.op, ast.UAdd)
-    if not isinstance(node, ast.Call) or keyword(node, "out") or inplace_flag(node) is not None:
+    if not isinstance(node, ast.Call) or keyword(node, "out") or may_set_inplace(node):
         return False
     if qualified := document.qualified(node.func):
         return qualified.startswith("torch.") and called_name(node) in COMPUTING
     owner = receiver(node)
     if owner is None or spelled(owner) == "self":
         return _is_computing_layer(document, node.func)
-    # `self.norm(x)` and `block.relu(x)` are the user's own, whatever they are called.
-    takes_input = called_name(node) in ("norm", "relu", "sigmoid", "tanh", "softmax", "linear") and any(
-        not isinstance(argument, ast.Constant | ast.UnaryOp) for argument in node.args
-    )
-    return called_name(node) in COMPUTING and not takes_input
+    return called_name(node) in COMPUTING - FUNCTIONS_ONLY and not _is_users_method(document, node, owner)
 
 
 def is_only_read(document: Document, use: ast.expr) -> bool:
@@ -127,9 +124,26 @@ def follows_computing_layer(document: Document, layer: ast.Call) -> bool:
     )
 
 
-def mixes_precision(document: Document) -> bool:
-    """Then `x + y` can have a wider dtype than the `x` that `x += y` keeps."""
-    return _MIXED_PRECISION.search(document.source.text) is not None
+def mixes_precision(document: Document, statement: ast.stmt) -> bool:
+    """Then `x + y` can have a wider dtype than the `x` that `x += y` keeps. NumPy's floats are doubles."""
+    sources = [*feeding(preceding(document, statement), used(statement)), statement]
+    calls = [call for source in sources for call in calls_in(source)]
+    from_numpy = any("numpy" in document.qualified(call.func) for call in calls)
+    return from_numpy or _MIXED_PRECISION.search(document.source.text) is not None
+
+
+def _is_users_method(document: Document, call: ast.Call, owner: ast.expr) -> bool:
+    """It only has the name of a tensor's method, like `block.relu(x)` or `replay.add(x)`."""
+    takes_input = called_name(call) in ("norm", "relu", "sigmoid", "tanh", "softmax") and any(
+        not isinstance(argument, ast.Constant | ast.UnaryOp) for argument in call.args
+    )
+    built = defined_value(document, owner) if is_path(owner) else None
+    is_object = isinstance(built, ast.Call) and called_name(built)[:1].isupper() and not _makes_tensor(document, built)
+    return takes_input or is_object or isinstance(document.parent(call), ast.Expr)
+
+
+def _makes_tensor(document: Document, constructor: ast.Call) -> bool:
+    return document.qualified(constructor.func).endswith(("Tensor", ".Parameter", ".Variable"))
 
 
 def _leaves_no_alias(document: Document, use: ast.expr) -> bool:
@@ -174,4 +188,4 @@ def _builds_computing_layer(document: Document, value: ast.expr | None) -> bool:
     # A hook can keep a layer's input or output.
     if not isinstance(value, ast.Call) or "_hook(" in document.source.text:
         return False
-    return _COMPUTING_LAYERS.fullmatch(document.qualified(value.func)) is not None and inplace_flag(value) is None
+    return _COMPUTING_LAYERS.fullmatch(document.qualified(value.func)) is not None and not may_set_inplace(value)

@@ -79,6 +79,14 @@ def inplace_flag(call: ast.Call) -> ast.expr | None:
     return None
 
 
+def may_set_inplace(call: ast.Call) -> bool:
+    """Also where a variable or `**options` stands in the flag's place, as in `F.relu(x, self.inplace)`."""
+    name = called_name(call)
+    settings = call.args[1:] if name.islower() else call.args
+    is_open = keyword(call, None) is not None or not all(isinstance(setting, ast.Constant) for setting in settings)
+    return inplace_flag(call) is not None or (is_open and _has_flag(name))
+
+
 def _has_flag(operation: str | None) -> bool:
     name = (operation or "").lower()
     return any(part in name for part in ("elu", "dropout", "silu", "mish", "hard", "threshold"))
