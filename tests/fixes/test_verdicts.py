@@ -155,6 +155,55 @@ def test_an_endless_program_is_stopped_soon_after_the_failing_step(trials_in, tm
     assert attempt.run.numbers.stopped and 300 < attempt.run.numbers.passes <= 500
 
 
+def test_a_program_that_is_stopped_must_have_printed_the_same_so_far(trials_in, tmp_path):
+    path = write(
+        tmp_path,
+        """
+        w = torch.ones(3, requires_grad=True)
+        while True:
+            y = shown = w.exp()
+            y += 1
+            y.sum().backward()
+            print(shown.sum().item())
+        """,
+    )
+    unshared, shared = judged(
+        trials_in(tmp_path), by_hand(path, "y += 1", "y = y + 1"), by_hand(path, "w.exp()", "w.exp().clone()")
+    )
+    assert unshared.verdict is Verdict.RUNS and "it prints 8.15" in unshared.reason
+    assert shared.verdict is Verdict.PROVEN
+
+
+def test_a_fix_that_cuts_the_failing_loss_from_its_graph_is_rejected(trials_in, tmp_path):
+    path = write(
+        tmp_path,
+        """
+        y = torch.ones(3, requires_grad=True).exp()
+        z = y.sum()
+        y += 1
+        z.backward()
+        """,
+    )
+    (fix,) = judged(trials_in(tmp_path), by_hand(path, "z.backward()", "z.detach().backward()"))
+    assert (fix.verdict, fix.reason) == (Verdict.REJECTED, "it leads to another error (graph-cut)")
+
+
+def test_a_fix_is_untested_when_the_program_resumes_past_the_bug(trials_in, tmp_path):
+    path = write(
+        tmp_path,
+        """
+        import os
+        if not os.path.exists("started"):
+            open("started", "w").close()
+            w = torch.ones(3, requires_grad=True)
+            w += 1
+            w.sum().backward()
+        """,
+    )
+    (fix,) = judged(trials_in(tmp_path), by_hand(path, "w += 1", "w += 2"))
+    assert fix.verdict is Verdict.UNTESTED and "gone without the fix" in fix.reason
+
+
 def test_the_time_limit_ends_the_program_and_its_children(trials_in, tmp_path):
     script, lock = (
         tmp_path / "main.py",

@@ -1,9 +1,8 @@
-"""Whether two runs computed the same."""
+"""Whether two runs computed the same losses and gradients."""
 
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -18,8 +17,6 @@ _NOISE = 1e-2
 _DRIFT_PASSES = 20
 # How far a fix that reorders backward passes may move one.
 _REORDERING = 4
-_NUMBER = re.compile(r"(?<![\w.])-?\d+\.?\d*(?:e[-+]?\d+)?(?![\w.])|\bnan\b|\binf\b")
-_TIMING = re.compile(r"time|elapsed|\beta\b|took|/s\b|s/it|\d ?(s|ms|secs?|seconds|[MG]i?B)\b|\d:\d\d", re.I)
 
 Pair = tuple[Sketch | None, Sketch | None]
 
@@ -63,20 +60,6 @@ def first_loss_mismatch(one: Run, other: Run, failure: int) -> str:
         return ""
     mismatches = _loss_mismatches(one.numbers, other.numbers, failure, 0)
     return next((what for position, what in mismatches if position == failure), "")
-
-
-def printed_mismatch(run: Run, expected: Run, repeat: Run | None = None) -> str:
-    """The first number that is printed differently. Those that also differ in `repeat` are timings or the like."""
-    if not (run.is_complete and expected.is_complete):
-        return ""
-    got, wanted = _printed(run), _printed(expected)
-    steady = _printed(repeat) if repeat else wanted
-    if len(steady) != len(wanted):
-        return ""
-    for number, target, again in zip_longest(got, wanted, steady, fillvalue="nothing"):
-        if target == again and not _reads_the_same(number, target):
-            return f"it prints {number} for {target}"
-    return ""
 
 
 def _gradient_pairs(first: Numbers, second: Numbers, only_trained: bool) -> Iterator[tuple[Event, list[Pair]]]:
@@ -149,20 +132,3 @@ def _allowance(pair: Pair, event: Event, failure: int) -> float:
 
 def _trains_by_hand(numbers: Numbers) -> bool:
     return any(any(event.trained) for event in numbers.leaves.values())
-
-
-def _printed(run: Run) -> list[str]:
-    lines = [line for line in run.output.splitlines() if not _TIMING.search(line)]
-    if len({process for process, _ in run.numbers.losses}) > 1:
-        # Ranks share one stream, and reach it in any order.
-        lines.sort(key=lambda line: (_NUMBER.sub("", line), _NUMBER.findall(line)))
-    return [number for line in lines for number in _NUMBER.findall(line)]
-
-
-def _reads_the_same(one: str, other: str) -> bool:
-    if one == other or "nothing" in (one, other):
-        return one == other
-    # Rounding can tip the last digit that is shown.
-    decimals = len(other.partition(".")[2]) if "e" not in other else 0
-    last_digit = 1.5 * 10.0**-decimals if decimals else 0.0
-    return math.isclose(float(one), float(other), rel_tol=_TOLERANCE, abs_tol=max(last_digit, _TOLERANCE * _NOISE))

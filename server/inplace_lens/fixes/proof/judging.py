@@ -10,9 +10,10 @@ from functools import cached_property
 from inplace_lens.findings import Kind
 from inplace_lens.fixes.model import Fix, Intent, Verdict
 from inplace_lens.fixes.proof.aftermath import Aftermath, is_same_trouble
-from inplace_lens.fixes.proof.comparison import Difference, compare, first_loss_mismatch, printed_mismatch
+from inplace_lens.fixes.proof.comparison import Difference, compare, first_loss_mismatch
 from inplace_lens.fixes.proof.coverage import idle_parameter, lost_gradient
 from inplace_lens.fixes.proof.diagnosis import Problem, diagnose
+from inplace_lens.fixes.proof.printed import printed_mismatch
 from inplace_lens.fixes.proof.recording import Run
 from inplace_lens.fixes.proof.trials import Interrupted, Program, Trials
 from inplace_lens.fixes.proof.witness import witness_for
@@ -78,6 +79,9 @@ class Judge:
         if uncovered is not None and self._reference is not None:
             # The reference's own cloning masks the other bugs, so that this fix is judged by itself.
             run = self._trials.reference(program, self._failure, self._retains)
+            kind = uncovered.finding.kind
+            if run.error and run.numbers.passes <= self._failure and not is_same_trouble(kind, self._finding.kind):
+                return _ruled(attempt, Verdict.REJECTED, f"it leads to another error ({kind.value})")
         return self._by_numbers(replace(attempt, run=run, uncovered=uncovered), run)
 
     def _by_numbers(self, attempt: Attempt, run: Run) -> Attempt:
@@ -137,6 +141,9 @@ class Judge:
         return _ruled(attempt, Verdict.PROVEN, same, difference)
 
     def _without_reference(self, attempt: Attempt, run: Run) -> Attempt:
+        if run.is_complete and run.numbers.passes <= self._failure and not self._fails_again:
+            reason = "the error is now gone without the fix too: the program may resume from what a run has saved"
+            return _ruled(attempt, Verdict.UNTESTED, reason)
         if self._witness is not None and (mismatch := first_loss_mismatch(run, self._witness, self._failure)):
             reason = f"it does not compute what the code says: {mismatch}"
             return _ruled(replace(attempt, differs=True), Verdict.REJECTED, reason)
@@ -187,6 +194,10 @@ class Judge:
     @cached_property
     def _repeated_reference(self) -> Run:
         return self._trials.reference(self._problem.program, self._failure, self._retains)
+
+    @cached_property
+    def _fails_again(self) -> bool:
+        return bool(self._trials.traced(self._problem.program, self._failure).findings)
 
     @cached_property
     def _witness(self) -> Run | None:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 
 from inplace_lens.findings import Finding, UserError
 from inplace_lens.fixes.model import Verdict
-from inplace_lens.fixes.proof.comparison import compare, printed_mismatch
+from inplace_lens.fixes.proof.comparison import compare
 from inplace_lens.fixes.proof.diagnosis import Problem, diagnose
 from inplace_lens.fixes.proof.judging import Attempt, Judge
+from inplace_lens.fixes.proof.printed import printed_mismatch
 from inplace_lens.fixes.proof.trials import Interrupted, Program, Trials
 from inplace_lens.fixes.suggesting import suggest_fixes
 

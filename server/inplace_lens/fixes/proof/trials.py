@@ -85,7 +85,7 @@ class Trials:
             return Run(
                 collect_reports(folder).findings,
                 numbers,
-                _text(folder / "stdout"),
+                _text(folder / "stdout", from_start=numbers.stopped),
                 _error(status, _text(folder / "stderr")) if status and not numbers.stopped else None,
                 tuple(path for path in program.edited if os.path.realpath(path) not in served),
             )
@@ -119,13 +119,13 @@ def _write_overlay(folder: Path, program: Program) -> None:
     (folder / OVERLAY_FILE).write_text(json.dumps(stand_ins), encoding="utf-8")
 
 
-def _text(path: Path) -> str:
-    """The end of a file, which may be missing or very long."""
+def _text(path: Path, from_start: bool = False) -> str:
+    """The end of a file, which may be missing or very long. Runs that were stopped have only their start in common."""
     if not path.exists():
         return ""
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _MOST_OUTPUT))
-        return file.read().decode(errors="replace")
+        file.seek(0 if from_start else max(0, path.stat().st_size - _MOST_OUTPUT))
+        return file.read(_MOST_OUTPUT).decode(errors="replace")
 
 
 def _error(status: int, stderr: str) -> str:
