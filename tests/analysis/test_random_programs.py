@@ -16,13 +16,13 @@ def verdicts():
     return [(text, run_program(text).error, {each.severity for each in findings_in(text)}) for text in programs]
 
 
-def test_no_error_on_a_program_that_runs_clean():
+def test_no_alarm_on_a_program_that_runs_clean():
     clean = [(text, found) for text, error, found in verdicts() if error is None]
     assert len(clean) > PROGRAMS / 4
-    assert [text for text, found in clean if Severity.ERROR in found] == []
+    assert [text for text, found in clean if found - {Severity.HINT}] == []
 
 
-def test_nearly_every_program_that_fails_is_flagged():
-    failing = [found for _, error, found in verdicts() if error is not None]
+def test_every_program_that_fails_is_flagged():
+    failing = [(text, found) for text, error, found in verdicts() if error is not None]
     assert len(failing) > PROGRAMS / 4
-    assert sum(bool(found - {Severity.HINT}) for found in failing) >= 0.95 * len(failing)
+    assert [text for text, found in failing if not found - {Severity.HINT}] == []

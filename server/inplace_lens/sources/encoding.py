@@ -24,7 +24,7 @@ def decode(path: str, content: bytes) -> tuple[str, str]:
     if encoding is not None:
         content = content[len(_WIDE_MARKS[encoding]) :]
     elif b"\0" in content:
-        raise SourceError(f"{path} is a binary file, not Python source: it holds null bytes.")
+        raise _binary_file(path)
     else:
         encoding = _declared_encoding(path, content)
     try:
@@ -40,7 +40,7 @@ def decode(path: str, content: bytes) -> tuple[str, str]:
     except UnicodeError as error:
         raise SourceError(f"{path} cannot be read as {encoding}: {error}.") from None
     if "\0" in text:
-        raise SourceError(f"{path} is a binary file, not Python source: it holds null bytes.")
+        raise _binary_file(path)
     return text, encoding
 
 
@@ -50,6 +50,10 @@ def encode(path: str, text: str, encoding: str) -> bytes:
     except UnicodeEncodeError as error:
         character = error.object[error.start]
         raise SourceError(f"cannot write {path}: its encoding, {encoding}, has no {character!a}.") from None
+
+
+def _binary_file(path: str) -> SourceError:
+    return SourceError(f"{path} is a binary file, not Python source: it holds null bytes.")
 
 
 def _declared_encoding(path: str, content: bytes) -> str:

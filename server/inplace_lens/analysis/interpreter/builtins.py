@@ -1,4 +1,4 @@
-"""The built-in and standard-library functions that move values around."""
+"""The built-in functions that move values around, and the registry that the standard library joins."""
 
 from __future__ import annotations
 
@@ -33,10 +33,6 @@ def implements(*names: str) -> Callable[[Implementation], Implementation]:
         return function
 
     return register
-
-
-def mapped(run: Run, source: Any, change: Callable[[Any], Any]) -> Stream:
-    return Stream(lambda visit: each_of(run, source, lambda item: visit(change(item))))
 
 
 @implements("print", "repr", "id", "format", "open")
@@ -132,7 +128,8 @@ def _reversed(run: Run, call: Call) -> Any:
 
 @implements("map")
 def _map(run: Run, call: Call) -> Any:
-    return mapped(run, _zip(run, call.rest()), lambda row: call_value(run, call.get(0), Call(list(row.items))))
+    function, rows = call.get(0), _zip(run, call.rest())
+    return Stream(lambda visit: rows.each(run, lambda row: visit(call_value(run, function, Call(list(row.items))))))
 
 
 @implements("filter")
@@ -164,8 +161,13 @@ def _next(run: Run, call: Call) -> Any:
         source.taken += 1
         return source.source.item(run, source.taken - 1)
     items: list[Any] = []
+
+    def take_first(item: Any) -> bool:
+        items.append(item)
+        return False
+
     # A generator starts afresh each time, so its first item stands for whichever is next.
-    each_of(run, source, lambda item: items.append(item) is not None)  # type: ignore[func-returns-value]
+    each_of(run, source, take_first)
     return items[0] if items and not isinstance(items[0], CONSTANTS) else Unknown()
 
 

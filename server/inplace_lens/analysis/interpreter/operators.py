@@ -22,6 +22,7 @@ WORDS: dict[type, str] = {
     ast.LShift: "lshift", ast.RShift: "rshift", ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le",
     ast.Gt: "gt", ast.GtE: "ge", ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert",
 }  # fmt: skip
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _FOLD: dict[str, Callable[..., Any]] = {word: getattr(operator, f"__{word}__") for word in WORDS.values()}
 _OPPOSITES = {"ne": "eq", "ge": "lt", "gt": "le"}
 _LARGEST_NUMBER = 2**63

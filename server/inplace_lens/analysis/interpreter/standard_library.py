@@ -5,20 +5,19 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from inplace_lens.analysis.interpreter import introspection
+from inplace_lens.analysis.interpreter import command_line, introspection
 from inplace_lens.analysis.interpreter.builtins import FUNCTIONS, Implementation, implements, make_dictionary
 from inplace_lens.analysis.interpreter.classes import Instance
 from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, Stream, collect, hashable
 from inplace_lens.analysis.interpreter.functions import GeneratedContext, Partial, Wrapped
-from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.imports import External
 from inplace_lens.analysis.interpreter.operators import WORDS, binary
 from inplace_lens.analysis.interpreter.ranges import Range
 from inplace_lens.analysis.interpreter.run import Run
 from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, Value, Visit, call_value, each_of
 
-# Importing this module completes FUNCTIONS, with what `introspection` registers too.
-__all__ = ["FUNCTIONS", "introspection"]
+# Importing this module completes FUNCTIONS, with what the other two register.
+__all__ = ["FUNCTIONS", "command_line", "introspection"]
 
 
 @implements("tqdm.tqdm", "tqdm.auto.tqdm", "tqdm.notebook.tqdm", "tqdm.autonotebook.tqdm", "rich.progress.track")
@@ -178,39 +177,10 @@ def _integer(run: Run, call: Call) -> Any:
     return Unknown(kind=int)
 
 
-class ArgumentParser(Instance):
-    """A program is taken to run with its default options."""
-
-    def inherited(self, run: Run, name: str) -> Any:
-        if name in ("add_argument_group", "add_mutually_exclusive_group"):
-            return Native(lambda run, call: self)
-        methods = {"add_argument": self._add, "set_defaults": self._set_defaults, "parse_args": self._parse}
-        if name == "parse_known_args":
-            return Native(lambda run, call: Sequence(run, (self._parse(run, call), Unknown()), True))
-        return Native(methods[name]) if name in methods else MISSING
-
-    def _add(self, run: Run, call: Call) -> None:
-        flags = [flag for flag in call.args if isinstance(flag, str)]
-        name = call.kwargs.get("dest") or next((flag for flag in flags if flag[:2] == "--"), "".join(flags[:1]))
-        action = call.kwargs.get("action")
-        implied = False if action == "store_true" else True if action == "store_false" else Unknown()
-        if isinstance(name, str):
-            self.fields.setdefault("--" + name.lstrip("-").replace("-", "_"), call.kwargs.get("default", implied))
-
-    def _set_defaults(self, run: Run, call: Call) -> None:
-        self.fields.update((f"--{name}", value) for name, value in call.kwargs.items())
-
-    def _parse(self, run: Run, call: Call) -> Any:
-        given = call.get(0, "args")
-        defaults = {name[2:]: value for name, value in self.fields.items() if name.startswith("--")}
-        return Instance(run, None, {} if isinstance(given, Sequence) and given.items else defaults)
-
-
 def _operator(word: str, in_place: bool) -> Implementation:
     return lambda run, call: binary(run, word, call.get(0), call.get(1), in_place)
 
 
-implements("argparse.ArgumentParser")(lambda run, call: ArgumentParser(run, None))
 for _word in set(WORDS.values()) - {"neg", "pos", "invert"}:
     implements(f"operator.{_word}")(_operator(_word, False))
     implements(f"operator.i{_word}")(_operator(_word, True))

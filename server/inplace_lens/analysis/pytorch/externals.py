@@ -10,8 +10,18 @@ from inplace_lens.analysis.interpreter.classes import Instance
 from inplace_lens.analysis.interpreter.standard_library import FUNCTIONS
 from inplace_lens.analysis.interpreter.values import Call, Unknown, call_value
 from inplace_lens.analysis.knowledge import entry_named, tensor_methods
-from inplace_lens.analysis.pytorch import copying, custom_functions, data_loading, grad_modes, methods, utilities
+from inplace_lens.analysis.pytorch import (
+    copying,
+    custom_functions,
+    data_loading,
+    einsum,
+    grad_modes,
+    methods,
+    transforms,
+    utilities,
+)
 from inplace_lens.analysis.pytorch.arrays import call_numpy
+from inplace_lens.analysis.pytorch.distributions import Distribution
 from inplace_lens.analysis.pytorch.graph import Grad
 from inplace_lens.analysis.pytorch.layers import is_module_class, make_module
 from inplace_lens.analysis.pytorch.modules import Module
@@ -25,7 +35,7 @@ if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.world import TorchWorld
 
 # Importing these registers their models.
-_MODEL_MODULES = (copying, custom_functions, data_loading, grad_modes, utilities)
+_MODEL_MODULES = (copying, custom_functions, data_loading, einsum, grad_modes, transforms, utilities)
 
 # What a pasted fragment means by the names that it does not import.
 CONVENTIONS = {
@@ -107,7 +117,7 @@ def _call_torch(world: TorchWorld, name: str, package: str, last: str, call: Cal
     if isinstance(receiver := call.get(0), (Module, Optimizer)) and last in ("__init__", "forward", "step"):
         return call_value(run, receiver.inherited(run, last), call.rest())
     if package == "torch.distributions" and last[0].isupper():
-        return utilities.Distribution(world, last, call)
+        return Distribution(world, last, call)
     if package == "torch.nn.init" and last.endswith("_"):
         return utilities.initialise(world, last, call)
     if last.startswith("_foreach_") and last.endswith("_"):

@@ -137,8 +137,3 @@ def _saved_tensors_hooks(world: TorchWorld, call: Call) -> Any:
 @models("torch.autograd.graph.save_on_cpu", "torch.autograd.graph.allow_mutation_on_saved_tensors")
 def _copying_hooks(world: TorchWorld, call: Call) -> Any:
     return Switch(world, hooks=False)
-
-
-@models("torch.autograd.detect_anomaly", "torch.autograd.set_detect_anomaly")
-def _inert(world: TorchWorld, call: Call) -> Any:
-    return Unknown()

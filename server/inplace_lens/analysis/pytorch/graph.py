@@ -145,6 +145,10 @@ class Write:
     # Whether torch refuses the write itself, so that nothing later is to be blamed on it.
     reported: bool = False
 
+    @property
+    def updates_model(self) -> bool:
+        return self.operation in ("optimizer.step", "load_state_dict")
+
 
 @dataclass(eq=False)
 class Backward:

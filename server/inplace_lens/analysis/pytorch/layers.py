@@ -11,7 +11,8 @@ from inplace_lens.analysis.interpreter.run import Run
 from inplace_lens.analysis.interpreter.values import Call, Site, Unknown, Visit, call_value
 from inplace_lens.analysis.knowledge import Entry, entry_named
 from inplace_lens.analysis.pytorch.graph import Grad
-from inplace_lens.analysis.pytorch.modules import LightningModule, Module
+from inplace_lens.analysis.pytorch.lightning import LightningModule
+from inplace_lens.analysis.pytorch.modules import Module
 from inplace_lens.analysis.pytorch.operations import Operation, feature_of
 from inplace_lens.analysis.pytorch.tensor import Tensor, as_tensor
 from inplace_lens.analysis.pytorch.views import flatten

@@ -131,10 +131,8 @@ def call_method(tensor: Tensor, name: str, call: Call) -> Any:
 def operate(world: TorchWorld, word: str, left: Any, right: Any, in_place: bool) -> Any:
     """An operator with a tensor, or what may be one, on either side."""
     own = as_tensor(world, left)
-    if own is None or (not own.storage.sure and type(right) is Tensor):
-        left, right = (right, left) if own is None else (left, right)
-        if own is None:
-            word = _REFLECTED.get(word) or f"r{word}"
+    if own is None:
+        left, right, word = right, left, _REFLECTED.get(word) or f"r{word}"
     entry = entry_named(f"Tensor.__i{word}__") if in_place and own is not None and own.storage.sure else None
     name = _TORCH_NAMES.get(word, word) + "_" * (entry is not None)
     entry = entry or entry_named(f"Tensor.__{word}__")

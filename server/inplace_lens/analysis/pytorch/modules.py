@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from inplace_lens.analysis.interpreter.classes import Class, Instance
-from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, collect
+from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence
 from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.run import Run
-from inplace_lens.analysis.interpreter.values import Call, Native, Site, Unknown, Value, call_value
+from inplace_lens.analysis.interpreter.values import Call, Native, Site, Unknown, call_value
 from inplace_lens.analysis.pytorch import backward
 from inplace_lens.analysis.pytorch.factories import grad_flag
 from inplace_lens.analysis.pytorch.graph import Grad
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # Fields that are the analyser's own start with a space, which no attribute can.
 _FORWARD_HOOKS, _PRE_HOOKS, _BACKWARD_HOOKS = " forward hooks", " pre-hooks", " backward hooks"
+# Where an unknown model keeps the one parameter that stands for all of its own.
+WEIGHTS = " weights"
 _HOOK_LISTS = {
     "register_forward_hook": _FORWARD_HOOKS,
     "register_forward_pre_hook": _PRE_HOOKS,
@@ -114,7 +116,7 @@ class Module(Instance):
         for prefix, module in self.walk() if recurse else [("", self)]:
             for name, value in module.fields.items():
                 if type(value) is Unknown and not buffers:
-                    value = value.derived.get(" weights")
+                    value = value.derived.get(WEIGHTS)
                 if type(value) is Tensor and (value.buffer if buffers else value.parameter):
                     found.setdefault(value, prefix + name)
         self.world.run.budget.spend(len(found) // 8)
@@ -194,40 +196,6 @@ class Module(Instance):
                 tensor.spelled = None
                 self.world.tape.update(tensor, "load_state_dict")
         return Unknown()
-
-
-class LightningModule(Module):
-    def do_manual_backward(self, run: Run, call: Call) -> None:
-        backward.backward(self.world, call)
-
-    def do_optimizers(self, run: Run, call: Call) -> Any:
-        if " optimizers" not in self.fields:
-            configured = self.invoke(run, "configure_optimizers", [])
-            if type(configured) is Sequence and configured.items and type(configured.items[0]) is Sequence:
-                configured = configured.items[0]
-            if type(configured) is Sequence and len(configured.items) == 1:
-                configured = configured.items[0]
-            if isinstance(configured, Dictionary):
-                configured = configured.item(run, "optimizer")
-            run.heap.put(
-                self,
-                " optimizers",
-                configured if isinstance(configured, Value) and configured is not MISSING else Unknown(),
-            )
-        return self.fields[" optimizers"]
-
-    def do_toggle_optimizer(self, run: Run, call: Call) -> None:
-        """Only the given optimizer's parameters require grad until it is untoggled."""
-        kept = getattr(call.get(0, "optimizer"), "parameters", lambda: None)()
-        others = [each for each in self.tensors().values() if each.grad is Grad.YES and each not in (kept or ())]
-        run.heap.put(self, " toggled", Sequence(run, others))
-        for tensor in others:
-            run.heap.put(tensor, "grad", Grad.MAYBE if kept is None else Grad.NO)
-
-    def do_untoggle_optimizer(self, run: Run, call: Call) -> None:
-        for tensor in collect(run, self.fields.get(" toggled")).items:
-            if type(tensor) is Tensor:
-                run.heap.put(tensor, "grad", Grad.YES)
 
 
 def _through_hook(run: Run, value: Any, site: Site) -> Any:

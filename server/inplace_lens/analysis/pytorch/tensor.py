@@ -145,9 +145,8 @@ class Tensor(Value, Holder):
 
 
 _SHARED_WITH_ALIASES = (
-    *("via", "counter", "cuts", "dtype", "shape", "device", "layout", "rows", "expansion", "doubt", "views"),
-    "data_of",
-)
+    "via", "counter", "cuts", "dtype", "shape", "device", "layout", "rows", "expansion", "doubt", "views", "data_of",
+)  # fmt: skip
 
 
 def unknown_size() -> Unknown:

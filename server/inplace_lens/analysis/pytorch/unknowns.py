@@ -11,6 +11,7 @@ from inplace_lens.analysis.interpreter.values import CONSTANTS, Call, Unknown, V
 from inplace_lens.analysis.knowledge import tensor_methods
 from inplace_lens.analysis.pytorch import backward, indexing, methods, names
 from inplace_lens.analysis.pytorch.graph import Confidence, Flow, Grad
+from inplace_lens.analysis.pytorch.modules import WEIGHTS
 from inplace_lens.analysis.pytorch.optimizers import Optimizer, step
 from inplace_lens.analysis.pytorch.tensor import (
     Tensor,
@@ -33,7 +34,6 @@ _SHARED_METHODS = frozenset((
     "take", "select", "equal", "data",
 ))  # fmt: skip
 _KEEP_IDENTITY = ("to", "cuda", "cpu", "train", "eval", "float", "double", "half")
-_WEIGHTS = " weights"
 
 
 def _has_graph(unknown: Unknown) -> bool:
@@ -45,7 +45,7 @@ def attribute(world: TorchWorld, unknown: Unknown, name: str) -> Any:
         rules.on_volatile(world)
     if name in unknown.derived:
         return unknown.derived[name]
-    if unknown.kind is None and _WEIGHTS not in unknown.derived and not names.is_no_tensor(unknown.name):
+    if unknown.kind is None and WEIGHTS not in unknown.derived and not names.is_no_tensor(unknown.name):
         is_method = name in tensor_methods()
         tensor = sure_tensor(unknown)
         if tensor is None and (is_method or name in _TENSOR_ATTRIBUTES or name == "data"):
@@ -126,11 +126,11 @@ def each(world: TorchWorld, unknown: Unknown, visit: Visit) -> bool:
 
 def weights_of(world: TorchWorld, model: Unknown) -> Tensor:
     """One parameter that stands for all those of an unknown model."""
-    if _WEIGHTS not in model.derived:
-        weights = model.derived[_WEIGHTS] = world.tape.new_parameter(Grad.LIKELY)
+    if WEIGHTS not in model.derived:
+        weights = model.derived[WEIGHTS] = world.tape.new_parameter(Grad.LIKELY)
         weights.born, weights.storage.made, weights.storage.inference = -1, None, None
         world.unknown_models.append(model)
-    return model.derived[_WEIGHTS]  # type: ignore[no-any-return]
+    return model.derived[WEIGHTS]  # type: ignore[no-any-return]
 
 
 def call_model(world: TorchWorld, model: Unknown, call: Call) -> Any:
@@ -165,7 +165,7 @@ def call(world: TorchWorld, callee: Unknown, call: Call) -> Any:
             if flow.node is not None:
                 flow.node.holds, flow.node.confidence = True, Confidence.WARNING
                 return unknown_with(flow._replace(grad=min(flow.grad, Grad.LIKELY)))
-        elif _WEIGHTS in callee.derived or names.is_model(name):
+        elif WEIGHTS in callee.derived or names.is_model(name):
             return call_model(world, callee, call)
     return Unknown()
 
@@ -186,13 +186,13 @@ def _call_method(world: TorchWorld, owner: Unknown, name: str, call: Call) -> An
         return first if len(call.args) == 1 else Sequence(run, call.args, True)
     elif name == "parameters":
         return Sequence(run, [weights_of(world, owner)], open=True)
-    elif name == "requires_grad_" and (_WEIGHTS in owner.derived or names.is_model(owner.name)):
+    elif name == "requires_grad_" and (WEIGHTS in owner.derived or names.is_model(owner.name)):
         methods.call_method(weights_of(world, owner), name, call)
         return owner
-    elif name == "load_state_dict" and _WEIGHTS in owner.derived:
-        world.tape.update(owner.derived[_WEIGHTS], name)
+    elif name == "load_state_dict" and WEIGHTS in owner.derived:
+        world.tape.update(owner.derived[WEIGHTS], name)
     elif name in _KEEP_IDENTITY:
-        return owner if _WEIGHTS in owner.derived or names.is_model(owner.name) else _part(owner)
+        return owner if WEIGHTS in owner.derived or names.is_model(owner.name) else _part(owner)
     elif name == "requires_grad_" and (tensor := as_tensor(world, owner)):
         return methods.call_method(tensor, name, call) and owner
     else:

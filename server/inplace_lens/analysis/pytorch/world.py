@@ -9,6 +9,7 @@ from inplace_lens.analysis.interpreter.classes import Class, Instance
 from inplace_lens.analysis.interpreter.containers import Sequence
 from inplace_lens.analysis.interpreter.heap import MISSING, Options
 from inplace_lens.analysis.interpreter.imports import External
+from inplace_lens.analysis.interpreter.operators import COMPARISONS
 from inplace_lens.analysis.interpreter.run import Run
 from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, Value, Visit
 from inplace_lens.analysis.knowledge import entry_named
@@ -30,7 +31,6 @@ _CONSTANTS = {"typing.TYPE_CHECKING": False, "math.inf": float("inf"), "math.pi"
 _CONSTANTS |= {
     f"{module}.{name}": _CONSTANTS[f"math.{name}"] for module in ("numpy", "torch") for name in ("inf", "pi")
 }
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
 class TorchWorld:
@@ -104,7 +104,7 @@ class TorchWorld:
             return operate_on_arrays(self, word, left, right, in_place)
         kinds = {each.kind if isinstance(each, Unknown) else type(each) for each in (left, right)}
         kind = (int if kinds <= {int, bool} and word != "truediv" else float) if kinds <= {int, float, bool} else None
-        result = Unknown(kind=bool if kind and word in _COMPARISONS else kind)
+        result = Unknown(kind=bool if kind and word in COMPARISONS else kind)
         if getattr(left, "traits", None) or getattr(right, "traits", None):
             flows = flow_of(left), flow_of(right)
             result.traits = Flow(max(flow.grad for flow in flows), None, merged_cuts(flow.cuts for flow in flows))

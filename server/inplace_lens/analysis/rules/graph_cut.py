@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
+from inplace_lens.analysis.interpreter.operators import COMPARISONS
 from inplace_lens.analysis.pytorch.graph import Backward, Confidence, Cut, Grad, Node
 from inplace_lens.analysis.pytorch.tensor import flow_of
 from inplace_lens.analysis.rules.reporting import locate
@@ -28,7 +29,6 @@ _LABELS = {
     "Variable": "`Variable(...)` leaves the graph behind",
     "autograd.grad": "without `create_graph=True` the gradient has no graph of its own",
 }
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _CUT_ON_PURPOSE = re.compile(r"target|next|teacher|label|old|baseline|advantage|reward|return[s_]|mask|weight", re.I)
 _MOST_NODES_SEARCHED = 500
 
@@ -69,7 +69,7 @@ def _innocence(world: TorchWorld, cut: Cut) -> tuple[bool, ...]:
     unit, line = cut.site.frame.unit, cut.site.node.lineno
     text = "".join(unit.source.lines[line - 1 : line + (cut.operation == "no_grad")])
     trained = cut.operation == "frozen" or not world.optimized or _leads_to_optimized(world, cut.source)
-    return not trained, cut.operation == "frozen", cut.operation in _COMPARISONS, bool(_CUT_ON_PURPOSE.search(text))
+    return not trained, cut.operation == "frozen", cut.operation in COMPARISONS, bool(_CUT_ON_PURPOSE.search(text))
 
 
 def _leads_to_optimized(world: TorchWorld, source: Node | None) -> bool:

@@ -103,7 +103,7 @@ def written_name(write: Write) -> str:
 
 
 def write_label(write: Write) -> str:
-    if write.operation in ("optimizer.step", "load_state_dict"):
+    if write.updates_model:
         return "the parameters are changed in place"
     if write.operation == "backward":
         return "backward adds to the existing `.grad` in place"

@@ -16,13 +16,11 @@ from inplace_lens.findings import Kind
 if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.world import TorchWorld
 
-_UPDATES = ("optimizer.step", "load_state_dict")
-
 
 def check_conflict(world: TorchWorld, conflict: Conflict) -> bool:
     write = conflict.write
     tensors = (write.tensor, conflict.save.tensor)
-    is_update = write.operation in _UPDATES or any(each.owner.parameter or each.is_leaf for each in tensors)
+    is_update = write.updates_model or any(each.owner.parameter or each.is_leaf for each in tensors)
     # A lookup that renormalises its own table is no update of the user's.
     if not is_update or write.origin is not None:
         return False

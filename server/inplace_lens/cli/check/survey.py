@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from inplace_lens.analysis import merge_findings
 from inplace_lens.cli.check.progress import progress_bar
-from inplace_lens.cli.check.workers import Outcome, Workspace, analyse_files
+from inplace_lens.cli.check.workers import Inputs, Outcome, analyse_files
 from inplace_lens.findings import Finding, Kind
 from inplace_lens.project import Configuration, configuration_for, discover_files, is_installed, visible_findings
 from inplace_lens.sources import Source, read_source
@@ -71,7 +71,7 @@ class Survey:
     def _analyse(self, files: Sequence[str]) -> None:
         outcomes = {}
         with progress_bar(len(files)) as advance:
-            for path, outcome in analyse_files(files, Workspace(self._roots, self.edited), self._jobs):
+            for path, outcome in analyse_files(files, Inputs(self._roots, self.edited), self._jobs):
                 outcomes[path] = outcome
                 advance()
         # In the order asked, so that the result does not depend on which process finished first.

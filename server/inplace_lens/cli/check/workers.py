@@ -29,7 +29,9 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Workspace:
+class Inputs:
+    """What a process needs to build its analyser."""
+
     roots: tuple[str, ...]
     edited: Mapping[str, Source]
 
@@ -37,12 +39,12 @@ class Workspace:
         return Analyzer(self.roots, lambda path: self.edited.get(path) or read_source(path))
 
 
-def analyse_files(files: Sequence[str], workspace: Workspace, jobs: int) -> Iterator[tuple[str, Outcome]]:
+def analyse_files(files: Sequence[str], inputs: Inputs, jobs: int) -> Iterator[tuple[str, Outcome]]:
     """An outcome for every file, in any order."""
     processes = min(jobs, len(files), _MOST_PROCESSES, sum(map(_size, files)) // BYTES_PER_PROCESS)
     if processes > 1:
-        return _in_processes(files, workspace, processes)
-    analyzer = workspace.analyzer()
+        return _in_processes(files, inputs, processes)
+    analyzer = inputs.analyzer()
     return ((path, _analyse(analyzer, path)) for path in files)
 
 
@@ -69,11 +71,11 @@ def internal_fault(activity: str, error: Exception) -> str:
     return f"a fault in inplace-lens while {activity}: {error!r} at {place}. Please report it."
 
 
-def _in_processes(files: Sequence[str], workspace: Workspace, processes: int) -> Iterator[tuple[str, Outcome]]:
+def _in_processes(files: Sequence[str], inputs: Inputs, processes: int) -> Iterator[tuple[str, Outcome]]:
     waiting = dict.fromkeys(files)
     batch = max(1, min(_FILES_PER_TASK, len(files) // (4 * processes)))
     while waiting:
-        for path, outcome in _until_one_dies(list(waiting), workspace, processes, batch):
+        for path, outcome in _until_one_dies(list(waiting), inputs, processes, batch):
             del waiting[path]
             yield path, outcome
         if waiting and processes == 1:
@@ -83,12 +85,10 @@ def _in_processes(files: Sequence[str], workspace: Workspace, processes: int) ->
         processes = batch = 1
 
 
-def _until_one_dies(
-    files: Sequence[str], workspace: Workspace, processes: int, batch: int
-) -> Iterator[tuple[str, Outcome]]:
+def _until_one_dies(files: Sequence[str], inputs: Inputs, processes: int, batch: int) -> Iterator[tuple[str, Outcome]]:
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 
-    pool = ProcessPoolExecutor(processes, initializer=_start_worker, initargs=(workspace,))
+    pool = ProcessPoolExecutor(processes, initializer=_start_worker, initargs=(inputs,))
     tasks = []
     try:
         for start in range(0, len(files), batch):
@@ -106,9 +106,9 @@ def _until_one_dies(
 _worker_analyzer: Analyzer
 
 
-def _start_worker(workspace: Workspace) -> None:
+def _start_worker(inputs: Inputs) -> None:
     global _worker_analyzer
-    _worker_analyzer = workspace.analyzer()
+    _worker_analyzer = inputs.analyzer()
     # Ctrl+C ends a worker at once and without a traceback.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
