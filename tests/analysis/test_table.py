@@ -4,9 +4,9 @@ import json
 
 import pytest
 import torch
-from tools.torch_table.build import entry_for, probe_all
 
 from inplace_lens.analysis.knowledge import TABLE_PATH, entry_named
+from tools.torch_table.build import entry_for, probe_all
 
 COMMITTED = {
     name: json.loads(text) for name, text in (line.split("\t") for line in TABLE_PATH.read_text().splitlines())

@@ -113,6 +113,10 @@ def test_what_cannot_be_analysed_gets_a_clear_error(text, message):
         findings_in(text)
 
 
+def test_a_call_that_python_would_refuse_does_not_stop_the_analysis():
+    check_markers({"main.py": f"{SAVE}isinstance(q, slice(1))\ny += 1  # saved-overwritten\n{BACKWARD}"})
+
+
 def test_cancelling_stops_the_work_and_spoils_nothing():
     analyzer = analyzer_for({"main.py": f"{SAVE}y += 1\n{BACKWARD}"})
     with pytest.raises(Cancelled):

@@ -100,7 +100,7 @@ def _argument(run: Run, parameter: ast.arg, default: ast.expr | None, role: Role
     kind = _ANNOTATED_KINDS.get(annotation.id) if isinstance(annotation, ast.Name) else None
     value = Unknown(parameter.arg, kind or (type(constant) if constant is not None else None))
     if constant is False:
-        run.opt_in.add(run.literal_of(value))
+        run.unlikely.add(run.literal_of(value))
     elif role is Role.FORWARD and value.kind is None:
         value.traits = Flow(names.grad_of_input(parameter.arg))
     return value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, Stream, collect
+from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, Stream, collect, hashable
 from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.operators import binary, negation
 from inplace_lens.analysis.interpreter.ranges import Range
@@ -51,9 +51,28 @@ def _range(run: Run, call: Call) -> Any:
     return Range(0, call.get(0), 1) if len(call.args) < 2 else Range(call.args[0], call.args[1], call.get(2, "", 1))
 
 
-@implements("list", "set", "frozenset", "sorted")
+@implements("list")
 def _list(run: Run, call: Call) -> Any:
     return collect(run, call.args[0]) if call.args else Sequence(run, ())
+
+
+@implements("set", "frozenset")
+def _set(run: Run, call: Call) -> Any:
+    given = _list(run, call)
+    return Sequence(run, {hashable(item): item for item in given.items}.values(), open=given.open)
+
+
+@implements("sorted")
+def _sorted(run: Run, call: Call) -> Any:
+    """Where the order cannot be worked out, no item is known: the wrong one would be taken for the first."""
+    given, key, reverse = _list(run, call), call.kwargs.get("key"), call.kwargs.get("reverse", False)
+    ranks = [item if key is None else call_value(run, key, Call([item])) for item in given.items]
+    ranks = [rank.item(run, 0) if type(rank) is Sequence else rank for rank in ranks]
+    comparable = any(all(isinstance(rank, kinds) for rank in ranks) for kinds in (str, NUMBERS))
+    if not comparable or not isinstance(reverse, bool):
+        return Sequence(run, (), open=True)
+    order = sorted(range(len(ranks)), key=ranks.__getitem__, reverse=reverse)
+    return Sequence(run, (given.items[place] for place in order), open=given.open)
 
 
 @implements("tuple")
@@ -146,7 +165,7 @@ class Iterator(Value):
         self.taken = 0
 
     def each(self, run: Run, visit: Visit) -> bool:
-        return each_of(run, self.source, visit)
+        return each_of(run, self.source.item(run, slice(self.taken, None)) if self.taken else self.source, visit)
 
 
 @implements("iter", "itertools.cycle")

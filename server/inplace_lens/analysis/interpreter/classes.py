@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from typing import Any
 
-from inplace_lens.analysis.interpreter.containers import Sequence
+from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, hashable
 from inplace_lens.analysis.interpreter.functions import Routine
 from inplace_lens.analysis.interpreter.heap import MISSING, Holder
 from inplace_lens.analysis.interpreter.imports import External
 from inplace_lens.analysis.interpreter.run import Frame, Run, Scope
 from inplace_lens.analysis.interpreter.values import (
+    CONSTANTS,
     Body,
     Call,
     Lazy,
@@ -140,7 +142,8 @@ class Class(Value):
 
     def record_fields(self, run: Run) -> list[str]:
         statements = (statement for cls in reversed(self.lineage(run)) for statement in cls.node.body)
-        targets = (statement.target for statement in statements if isinstance(statement, ast.AnnAssign))
+        annotated = (statement for statement in statements if isinstance(statement, ast.AnnAssign))
+        targets = (each.target for each in annotated if "ClassVar" not in ast.unparse(each.annotation))
         return list(dict.fromkeys(target.id for target in targets if isinstance(target, ast.Name)))
 
     def _fill_record(self, run: Run, instance: Instance, call: Call) -> None:
@@ -173,7 +176,7 @@ class Instance(Value, Holder):
         """What the class provides, bound to this instance, or MISSING."""
         member = self.cls.find(run, name, after) if self.cls else MISSING
         if member is MISSING:
-            return self.inherited(run, name)
+            return Native(self._set_plainly) if name == "__setattr__" else self.inherited(run, name)
         return member.bind(run, self, self.cls) if isinstance(member, Routine) else member
 
     def invoke(self, run: Run, name: str, args: list[Any]) -> Any:
@@ -183,6 +186,8 @@ class Instance(Value, Holder):
 
     def attribute(self, run: Run, name: str) -> Any:
         value = self.fields.get(name, MISSING)
+        if value is MISSING and name == "__dict__":
+            return Attributes(run, self)
         if value is MISSING:
             value = self.cls if name == "__class__" and self.cls else self.member(run, name)
         if value is MISSING and not name.startswith("__"):
@@ -204,11 +209,41 @@ class Instance(Value, Holder):
         return self.cls is not None and self.cls.is_fully_known(run)
 
     def assign(self, run: Run, name: str, value: Any) -> None:
+        if self.cls is not None and isinstance(self.cls.find(run, "__setattr__"), Routine):
+            if name in self.fields:
+                # The method may store the value in a way that is not followed, and the old one must not outlive that.
+                run.heap.put(self, name, Unknown(name))
+            self.invoke(run, "__setattr__", [name, value])
+        else:
+            self.store(run, name, value)
+
+    def _set_plainly(self, run: Run, call: Call) -> None:
+        if isinstance(name := call.get(0), str):
+            self.store(run, name, call.get(1))
+
+    def store(self, run: Run, name: str, value: Any) -> None:
+        """What `object.__setattr__` does."""
         member = self.cls.find(run, name) if self.cls else None
         if isinstance(member, Descriptor) and member.setter is not None:
             call_value(run, member.setter, Call([self, value]))
         else:
-            run.heap.put(self, name, value)
+            self.put(run, name, value)
+
+    def put(self, run: Run, name: str, value: Any) -> None:
+        run.heap.put(self, name, value)
+
+    def delete(self, run: Run, name: str) -> None:
+        run.heap.put(self, name, MISSING)
+
+    def forget_settings(self, run: Run) -> None:
+        """Attributes were set under names that are not known, as when a file of options overrides the defaults."""
+        scopes = [cls.scope(run) for cls in reversed(self.cls.lineage(run))] if self.cls else []
+        visible = {name: value for holder in (*scopes, self) for name, value in holder.fields.items()}
+        for name, value in visible.items():
+            if isinstance(value, CONSTANTS) and name != "training":
+                setting = Unknown(name, None if value is None else type(value))
+                setting.is_setting = True
+                run.heap.put(self, name, setting)
 
     def call(self, run: Run, call: Call) -> Any:
         method = self.member(run, "__call__")
@@ -229,6 +264,9 @@ class Instance(Value, Holder):
 
     def set_item(self, run: Run, index: Any, value: Any) -> None:
         self.invoke(run, "__setitem__", [index, value])
+
+    def delete_item(self, run: Run, index: Any) -> None:
+        self.invoke(run, "__delitem__", [index])
 
     def each(self, run: Run, visit: Visit) -> bool:
         items = self._as_tuple(run) or self.invoke(run, "__iter__", [])
@@ -256,6 +294,47 @@ class Instance(Value, Holder):
     def enter(self, run: Run, body: Body) -> None:
         body(_or_unknown(self.invoke(run, "__enter__", [])))
         self.invoke(run, "__exit__", [None, None, None])
+
+
+class Attributes(Dictionary):
+    """An instance's `__dict__`, or the part that `shows` picks: a change to it is a change to the instance."""
+
+    def __init__(self, run: Run, instance: Instance, shows: Callable[[Any], bool] = lambda value: True) -> None:
+        is_complete = instance.cls is None or (run.as_script and instance.is_fully_known(run))
+        super().__init__(run, open=not is_complete)
+        self._instance, self._shows = instance, shows
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.fields = {name: value for name, value in self._instance.fields.items() if self._shows(value)}
+
+    def attribute(self, run: Run, name: str) -> Any:
+        if name in ("update", "pop", "setdefault", "clear"):
+            return Native(self._change, name)
+        return super().attribute(run, name)
+
+    def set_item(self, run: Run, index: Any, value: Any) -> None:
+        self._change(run, "update", Call([Dictionary(run, {hashable(index): value})]))
+
+    def delete_item(self, run: Run, index: Any) -> None:
+        self._change(run, "pop", Call([index]))
+
+    def _change(self, run: Run, method: str, call: Call) -> Any:
+        instance = self._instance
+        self._refresh()
+        changed = Dictionary(run, dict(self.fields))
+        result = changed.attribute(run, method).call(run, call)
+        if changed.open or not all(isinstance(name, str) for name in changed.fields):
+            instance.forget_settings(run)
+        else:
+            for name in self.fields | changed.fields:
+                if name not in changed.fields:
+                    instance.delete(run, name)
+                elif changed.fields[name] is not self.fields.get(name, MISSING):
+                    instance.put(run, name, changed.fields[name])
+        self._refresh()
+        self.open |= changed.open
+        return result
 
 
 class Super(Value):

@@ -9,7 +9,7 @@ from inplace_lens.analysis.interpreter.classes import Instance
 from inplace_lens.analysis.interpreter.containers import Sequence
 from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.run import Run
-from inplace_lens.analysis.interpreter.values import Call, Native, Unknown
+from inplace_lens.analysis.interpreter.values import Call, Native, Unknown, call_value
 
 
 class ArgumentParser(Instance):
@@ -26,8 +26,12 @@ class ArgumentParser(Instance):
         name = call.kwargs.get("dest") or next((flag for flag in flags if flag[:2] == "--"), "".join(flags[:1]))
         action = call.kwargs.get("action")
         implied = False if action == "store_true" else True if action == "store_false" else Unknown()
+        default, convert = call.kwargs.get("default", implied), call.kwargs.get("type")
+        if isinstance(default, str) and convert is not None:
+            # A default that is text is parsed as if it had been typed.
+            default = call_value(run, convert, Call([default]))
         if isinstance(name, str):
-            self.fields.setdefault("--" + name.lstrip("-").replace("-", "_"), call.kwargs.get("default", implied))
+            self.fields.setdefault("--" + name.lstrip("-").replace("-", "_"), default)
 
     def _set_defaults(self, run: Run, call: Call) -> None:
         self.fields.update((f"--{name}", value) for name, value in call.kwargs.items())

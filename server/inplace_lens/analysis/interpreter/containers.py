@@ -74,6 +74,9 @@ class Sequence(Value, Holder):
             items = [each if each is value else Unknown() for each in items]
         self.replace(run, items, self.open or isinstance(index, slice))
 
+    def delete_item(self, run: Run, index: Any) -> None:
+        self.replace(run, (), open=index != slice(None))
+
     def each(self, run: Run, visit: Visit) -> bool:
         items = self.items if self.items or not self.open else (Unknown(), Unknown())
         return all(map(visit, items)) and not self.open
@@ -131,7 +134,7 @@ def _sequence_method(run: Run, target: Sequence, name: str, call: Call) -> Any:
         return changed
     elif name == "copy":
         return collect(run, target)
-    elif name in ("remove", "discard", "insert", "sort"):
+    elif name in ("remove", "discard", "insert", "sort", "rotate", "extendleft"):
         target.replace(run, (), open=True)
     else:
         return Unknown()
@@ -169,6 +172,9 @@ class Dictionary(Value, Holder):
 
     def set_item(self, run: Run, index: Any, value: Any) -> None:
         self.store(run, index, value)
+
+    def delete_item(self, run: Run, index: Any) -> None:
+        run.heap.put(self, hashable(index), MISSING)
 
     def store(self, run: Run, key: Any, value: Any) -> Any:
         key = hashable(key)
@@ -240,7 +246,7 @@ def _dictionary_method(run: Run, target: Dictionary, name: str, call: Call) -> A
         return target.lookup(key, lambda: target.store(run, key, default))
     if name == "pop":
         value = target.lookup(key, lambda: default)
-        run.heap.put(target, hashable(key), MISSING)
+        target.delete_item(run, key)
         return value
     if name == "keys":
         return Sequence(run, target.keys(run), open=target.open)

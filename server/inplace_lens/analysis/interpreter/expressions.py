@@ -176,8 +176,8 @@ def _boolean(run: Run, node: ast.BoolOp) -> Any:
     if len(undecided) == 1 and (value is first or isinstance(value, bool)):
         return first
     result = first.ask((stops_at, literals), None) if isinstance(first, Unknown) else Unknown()
-    if not stops_at and run.opt_in.intersection(literals):
-        run.opt_in.add(run.literal_of(result))
+    if not stops_at and run.unlikely.intersection(literals):
+        run.unlikely.add(run.literal_of(result))
     return result
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, Stream, collect
 from inplace_lens.analysis.interpreter.run import Frame, Run, Scope
-from inplace_lens.analysis.interpreter.values import Body, Call, Unknown, Value, Visit, call_value
+from inplace_lens.analysis.interpreter.values import Body, Call, Unknown, Value, Visit, attribute_of, call_value
 
 if TYPE_CHECKING:
     from inplace_lens.analysis.interpreter.classes import Class
@@ -38,6 +38,9 @@ class Partial(Value):
     def __init__(self, function: Any, given: Call) -> None:
         self.function = function
         self.given = given
+
+    def attribute(self, run: Run, name: str) -> Any:
+        return attribute_of(run, self.function, name)
 
     def call(self, run: Run, call: Call) -> Any:
         given = self.given

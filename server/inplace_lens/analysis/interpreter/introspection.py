@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from inplace_lens.analysis.interpreter.builtins import Implementation, implements
-from inplace_lens.analysis.interpreter.classes import Class, Descriptor, FieldFactory, Instance
-from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence
+from inplace_lens.analysis.interpreter.classes import Attributes, Class, Descriptor, FieldFactory, Instance
+from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, hashable
 from inplace_lens.analysis.interpreter.functions import Routine
 from inplace_lens.analysis.interpreter.imports import External
 from inplace_lens.analysis.interpreter.run import Run
@@ -28,11 +28,27 @@ def _getattr(run: Run, call: Call) -> Any:
     return attribute_of(run, owner, name) if isinstance(name, str) else Unknown()
 
 
-@implements("setattr", "builtins.object.__setattr__")
+@implements("setattr")
 def _setattr(run: Run, call: Call) -> Any:
+    owner, name, value = call.get(0), call.get(1), call.get(2)
+    if isinstance(owner, Value) and isinstance(name, str):
+        owner.assign(run, name, value)
+    elif isinstance(owner, Instance) and isinstance(value, (Unknown, *CONSTANTS)):
+        owner.forget_settings(run)
+
+
+@implements("builtins.object.__setattr__")
+def _set_plainly(run: Run, call: Call) -> Any:
+    owner, name = call.get(0), call.get(1)
+    if isinstance(owner, Instance) and isinstance(name, str):
+        owner.store(run, name, call.get(2))
+
+
+@implements("delattr")
+def _delattr(run: Run, call: Call) -> Any:
     owner, name = call.get(0), call.get(1)
     if isinstance(owner, Value) and isinstance(name, str):
-        owner.assign(run, name, call.get(2))
+        owner.delete(run, name)
 
 
 @implements("hasattr")
@@ -40,7 +56,7 @@ def _hasattr(run: Run, call: Call) -> Any:
     owner, name = call.get(0), call.get(1)
     if isinstance(owner, Unknown) and isinstance(name, str):
         return owner.ask(("hasattr", name))
-    answer = owner.has(run, name) if isinstance(owner, Instance) and isinstance(name, str) else None
+    answer = owner.has(run, name) if isinstance(owner, Value) and isinstance(name, str) else None
     return Unknown(kind=bool) if answer is None else answer
 
 
@@ -56,23 +72,26 @@ def _type(run: Run, call: Call) -> Any:
     if isinstance(value, Instance):
         return value.attribute(run, "__class__")
     name = _builtin_type(value)
-    return External(f"builtins.{name}") if name else Unknown()
+    return External(f"builtins.{name}") if name else run.world.type_of(value)
 
 
 @implements("vars")
 def _vars(run: Run, call: Call) -> Any:
     value = call.get(0)
-    return Dictionary(run, dict(value.fields)) if isinstance(value, Instance) else Unknown()
+    return Attributes(run, value) if isinstance(value, Instance) else Unknown()
 
 
 @implements("isinstance")
 def _isinstance(run: Run, call: Call) -> Any:
-    value, wanted = call.get(0), call.get(1)
+    return is_instance_of(run, call.get(0), call.get(1))
+
+
+def is_instance_of(run: Run, value: Any, wanted: Any) -> Any:
     kinds = wanted.items if isinstance(wanted, Sequence) else (wanted,)
     answers = [_is_instance(run, value, kind) for kind in kinds]
     if True in answers or None not in answers:
         return True in answers
-    return value.ask(("isinstance", kinds)) if isinstance(value, Unknown) else Unknown(kind=bool)
+    return value.ask(("isinstance", *map(hashable, kinds))) if isinstance(value, Unknown) else Unknown(kind=bool)
 
 
 def _builtin_type(value: Any) -> str | None:
@@ -102,6 +121,15 @@ def _field(run: Run, call: Call) -> Any:
     if factory is None:
         return call.kwargs.get("default", Unknown())
     return FieldFactory(lambda run, nothing: call_value(run, factory, nothing))
+
+
+@implements("dataclasses.fields")
+def _fields(run: Run, call: Call) -> Any:
+    given = call.get(0)
+    cls = given.cls if isinstance(given, Instance) else given
+    if not isinstance(cls, Class):
+        return Unknown()
+    return Sequence(run, (Instance(run, None, {"name": name}) for name in cls.record_fields(run)), True)
 
 
 def _descriptor(kind: str) -> Implementation:

@@ -35,6 +35,9 @@ def binary(run: Run, word: str, left: Any, right: Any, in_place: bool = False) -
         result = _sequence_operation(run, word, left, right, in_place)
         if result is not MISSING:
             return result
+    if word == "or" and isinstance(right, (External, Class)) and isinstance(left, (External, Class, Sequence)):
+        # A union of types is as good as a tuple of them to `isinstance`.
+        return Sequence(run, (*(left.items if isinstance(left, Sequence) else [left]), right), True)
     if isinstance(left, Dictionary) and word == "or":
         merged = left if in_place else Dictionary(run, dict(left.fields), left.open)
         merged.update(run, right)

@@ -30,6 +30,7 @@ class World(Protocol):
     def instantiate(self, cls: Class) -> Instance: ...
     def class_attribute(self, cls: Class, name: str) -> Any: ...
     def is_instance(self, value: Any, external: str) -> bool | None: ...
+    def type_of(self, value: Any) -> Any: ...
     def operate(self, word: str, left: Any, right: Any, in_place: bool) -> Any: ...
     def operate_unary(self, word: str, operand: Any) -> Any: ...
     def to_number(self, value: Any, kind: type) -> Any: ...
@@ -109,8 +110,8 @@ class Run:
         self.expects_error = False
         # With the path of each.
         self.finished_functions: dict[Definition, str] = {}
-        # Conditions that callers seldom turn on, or that exist to choose whether to work in place.
-        self.opt_in: set[int] = set()
+        # Conditions under which a finding is only a hint, such as a flag that callers seldom turn on.
+        self.unlikely: set[int] = set()
         self.loops_cut_short = 0
         self._conditions = 0
 
@@ -127,8 +128,8 @@ class Run:
         if not unknown.literal:
             self._conditions += 1
             unknown.literal = self._conditions
-            if "inplace" in unknown.name.replace("_", "").lower():
-                self.opt_in |= {unknown.literal, -unknown.literal}
+            if unknown.is_setting or "inplace" in unknown.name.replace("_", "").lower():
+                self.unlikely |= {unknown.literal, -unknown.literal}
         return unknown.literal
 
     def test(self, value: Any) -> bool | int:

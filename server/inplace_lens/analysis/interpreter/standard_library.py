@@ -9,7 +9,7 @@ from inplace_lens.analysis.interpreter import command_line, introspection
 from inplace_lens.analysis.interpreter.builtins import FUNCTIONS, Implementation, implements, make_dictionary
 from inplace_lens.analysis.interpreter.classes import Instance
 from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, Stream, collect, hashable
-from inplace_lens.analysis.interpreter.functions import GeneratedContext, Partial, Wrapped
+from inplace_lens.analysis.interpreter.functions import GeneratedContext, Partial, Routine, Wrapped
 from inplace_lens.analysis.interpreter.imports import External
 from inplace_lens.analysis.interpreter.operators import WORDS, binary
 from inplace_lens.analysis.interpreter.ranges import Range
@@ -50,19 +50,31 @@ def _reduce(run: Run, call: Call) -> Any:
     return result if isinstance(result, Value) else Unknown()
 
 
+class _Cached(Routine):
+    def __init__(self, run: Run, function: Value) -> None:
+        self._function = function
+        self._results = Dictionary(run)
+
+    def attribute(self, run: Run, name: str) -> Any:
+        return self._results.attribute(run, "clear") if name == "cache_clear" else Unknown(name)
+
+    def call(self, run: Run, call: Call) -> Any:
+        key = hashable(Sequence(run, call.values(), True))
+        if key not in self._results.fields:
+            run.heap.put(self._results, key, self._function.call(run, call))
+        return self._results.fields[key]
+
+
 @implements("functools.cache", "functools.lru_cache")
 def _cache(run: Run, call: Call) -> Any:
-    function, results = call.get(0), Dictionary(run)
-    if not isinstance(function, Value):
-        return Native(_cache)
+    function = call.get(0)
+    return _Cached(run, function) if isinstance(function, Value) else Native(_cache)
 
-    def invoke(run: Run, call: Call) -> Any:
-        key = hashable(Sequence(run, call.values(), True))
-        if key not in results.fields:
-            run.heap.put(results, key, call_value(run, function, call))
-        return results.fields[key]
 
-    return Wrapped(invoke)
+@implements("functools.singledispatch", "functools.singledispatchmethod")
+def _dispatching(run: Run, call: Call) -> Any:
+    """The decorated function is only the fallback, and which one runs is not worked out."""
+    return Wrapped(lambda run, call: Unknown())
 
 
 @implements("contextlib.contextmanager")
@@ -170,6 +182,13 @@ def _sample(run: Run, call: Call) -> Any:
     population, count = collect(run, call.get(0)), call.get(1, "k")
     items = population.items[: count if isinstance(count, int) else 2]
     return Sequence(run, (item if isinstance(item, Value) else Unknown() for item in items), open=True)
+
+
+@implements("heapq.heappush", "heapq.heappop", "heapq.heappushpop", "heapq.heapreplace", "heapq.heapify")
+def _rearrange(run: Run, call: Call) -> Any:
+    if type(heap := call.get(0)) is Sequence:
+        heap.replace(run, (), open=True)
+    return Unknown()
 
 
 @implements("random.randint", "random.randrange", "math.floor", "math.ceil", "round")

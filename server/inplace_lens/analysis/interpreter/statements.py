@@ -8,11 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from inplace_lens.analysis.budget import Budget
-from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, hashable
+from inplace_lens.analysis.interpreter.classes import Instance
+from inplace_lens.analysis.interpreter.cleanup import Cleanup
 from inplace_lens.analysis.interpreter.definitions import define_class, define_function, import_from, import_modules
 from inplace_lens.analysis.interpreter.expressions import assign, bind_name, evaluate, operand, store
-from inplace_lens.analysis.interpreter.heap import MISSING
+from inplace_lens.analysis.interpreter.functions import GeneratedContext
 from inplace_lens.analysis.interpreter.imports import Importer, run_apart
+from inplace_lens.analysis.interpreter.introspection import is_instance_of
 from inplace_lens.analysis.interpreter.loops import execute_for, execute_while
 from inplace_lens.analysis.interpreter.operators import WORDS, binary, compare
 from inplace_lens.analysis.interpreter.run import DEAD, Run, World
@@ -108,6 +110,8 @@ def _branch(run: Run, outcome: bool | int, body: list[ast.stmt], otherwise: Call
     if isinstance(outcome, bool):
         return execute(run, body) if outcome else otherwise()
     if _only_bails_out(body):
+        # That path is not followed, so what happened earlier under its condition may never meet what comes next.
+        run.unlikely.add(outcome)
         return otherwise()
     return run.fork(outcome, lambda: execute(run, body) or DEAD, lambda: otherwise() or DEAD) is not DEAD
 
@@ -115,6 +119,7 @@ def _branch(run: Run, outcome: bool | int, body: list[ast.stmt], otherwise: Call
 def _if(run: Run, statement: ast.If) -> bool:
     outcome = run.test(evaluate(run, statement.test))
     if not isinstance(outcome, bool) and _only_bails_out(statement.orelse):
+        run.unlikely.add(-outcome)
         outcome = True
     return _branch(run, outcome, statement.body, lambda: execute(run, statement.orelse))
 
@@ -142,6 +147,8 @@ def _matches(run: Run, pattern: ast.pattern, subject: Any) -> Any:
     if isinstance(pattern, ast.MatchOr):
         outcomes = [_matches(run, each, subject) for each in pattern.patterns]
         return any(outcomes) if all(isinstance(each, bool) for each in outcomes) else Unknown()
+    if isinstance(pattern, ast.MatchClass) and not (pattern.patterns or pattern.kwd_patterns):
+        return is_instance_of(run, subject, evaluate(run, pattern.cls))
     catches_all = isinstance(pattern, ast.MatchAs) and pattern.pattern is None
     for part in ast.walk(pattern):
         if name := getattr(part, "name", None):
@@ -161,30 +168,31 @@ def _leave_round(run: Run, statement: ast.Break | ast.Continue) -> bool:
     return False
 
 
-def _with(run: Run, statement: ast.With | ast.AsyncWith) -> bool:
-    outcomes = []
+def _with(run: Run, statement: ast.With | ast.AsyncWith, place: int = 0) -> bool:
+    if place == len(statement.items):
+        return execute(run, statement.body)
+    item = statement.items[place]
+    manager = evaluate(run, item.context_expr)
+    outcomes, cleanups = [], []
 
-    def enter(place: int) -> None:
-        if place == len(statement.items):
-            outcomes.append(execute(run, statement.body))
-            return
-        item = statement.items[place]
-        manager = evaluate(run, item.context_expr)
+    def body(value: Any) -> None:
+        if item.optional_vars is not None:
+            assign(run, item.optional_vars, value)
+        cleanup = Cleanup(run) if isinstance(manager, (Instance, GeneratedContext)) else None
+        outcomes.append(_with(run, statement, place + 1))
+        if cleanup is not None:
+            cleanup.gather(outcomes[-1])
+            cleanups.append(cleanup)
 
-        def body(value: Any) -> None:
-            if item.optional_vars is not None:
-                assign(run, item.optional_vars, value)
-            enter(place + 1)
-
-        run.node = item.context_expr
-        expected = run.expects_error
-        run.expects_error = expected or (isinstance(manager, Unknown) and _expects_error(item.context_expr))
-        try:
-            (manager if isinstance(manager, Value) else Value()).enter(run, body)
-        finally:
-            run.expects_error = expected
-
-    enter(0)
+    run.node = item.context_expr
+    expected = run.expects_error
+    run.expects_error = expected or (isinstance(manager, Unknown) and _expects_error(item.context_expr))
+    try:
+        (manager if isinstance(manager, Value) else Value()).enter(run, body)
+    finally:
+        run.expects_error = expected
+    for cleanup in cleanups:
+        cleanup.release()
     return any(outcomes)
 
 
@@ -195,34 +203,29 @@ def _expects_error(manager: ast.expr) -> bool:
 
 def _try(run: Run, statement: ast.Try) -> bool:
     """A handler runs only where the body is seen to raise: errors are not the ordinary path."""
-    frame, loop = run.frame, run.frame.loop
-
-    def exits() -> int:
-        return len(frame.returns) + (len(loop.breaks) + len(loop.continues) if loop else 0)
-
-    before = exits()
+    cleanup = Cleanup(run)
     alive = execute(run, statement.body)
     if alive:
         alive = execute(run, statement.orelse)
-    elif statement.handlers and exits() == before:
+    elif statement.handlers and not cleanup.body_was_left():
         alive = execute(run, statement.handlers[0].body)
-    return execute(run, statement.finalbody) and alive
+    if not statement.finalbody:
+        return alive
+    cleanup.gather(alive)
+    if not execute(run, statement.finalbody):
+        return False
+    cleanup.release()
+    return alive
 
 
 def _delete(run: Run, statement: ast.Delete) -> None:
     for target in statement.targets:
-        if isinstance(target, ast.Subscript):
-            owner, index = evaluate(run, target.value), evaluate(run, target.slice)
-            if isinstance(owner, Dictionary):
-                run.heap.put(owner, hashable(index), MISSING)
-            elif isinstance(owner, Sequence):
-                owner.replace(run, (), open=index != slice(None))
-        elif isinstance(target, ast.Attribute):
-            owner = evaluate(run, target.value)
-            if hasattr(owner, "cls"):
-                run.heap.put(owner, target.attr, MISSING)
-        elif isinstance(target, ast.Name):
+        if isinstance(target, ast.Name):
             bind_name(run, target.id, None)
+        elif isinstance(target, ast.Attribute) and isinstance(owner := evaluate(run, target.value), Value):
+            owner.delete(run, target.attr)
+        elif isinstance(target, ast.Subscript) and isinstance(owner := evaluate(run, target.value), Value):
+            owner.delete_item(run, evaluate(run, target.slice))
 
 
 def _declare(run: Run, statement: ast.Global | ast.Nonlocal) -> None:

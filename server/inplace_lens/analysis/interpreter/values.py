@@ -64,6 +64,13 @@ class Value:
     def assign(self, run: Run, name: str, value: Any) -> None:
         pass
 
+    def delete(self, run: Run, name: str) -> None:
+        pass
+
+    def has(self, run: Run, name: str) -> bool | None:
+        """None when it is not known."""
+        return None
+
     def call(self, run: Run, call: Call) -> Any:
         return run.world.call_unknown(Unknown(), call)
 
@@ -71,6 +78,9 @@ class Value:
         return Unknown()
 
     def set_item(self, run: Run, index: Any, value: Any) -> None:
+        pass
+
+    def delete_item(self, run: Run, index: Any) -> None:
         pass
 
     def each(self, run: Run, visit: Visit) -> bool:
@@ -104,6 +114,8 @@ class Unknown(Value):
     at_least: float = -math.inf
     at_most: float = math.inf
     is_size = False
+    # For an option that was overwritten out of sight, and for what is asked of it: neither answer is counted on.
+    is_setting = False
     # What the world knows: the tensor that this is if it is one, and how it came about.
     tensor: Any = None
     traits: Any = None
@@ -126,6 +138,7 @@ class Unknown(Value):
         answer: Unknown | None = self.derived.get(question)
         if answer is None:
             answer = self.derived[question] = Unknown(self.name, kind)
+            answer.is_setting = self.is_setting
         return answer
 
     def attribute(self, run: Run, name: str) -> Any:

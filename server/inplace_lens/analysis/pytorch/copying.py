@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import TYPE_CHECKING, Any
 
-from inplace_lens.analysis.interpreter.classes import Instance
+from inplace_lens.analysis.interpreter.classes import Attributes, Instance
 from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, collect
 from inplace_lens.analysis.interpreter.run import Run
 from inplace_lens.analysis.interpreter.values import Call, Unknown
@@ -28,7 +28,7 @@ def _shallow_copy(world: TorchWorld, call: Call) -> Any:
 
 
 def _twin(world: TorchWorld, value: Instance | Dictionary, fields: dict[Any, Any]) -> Any:
-    twin = copy.copy(value)
+    twin = Dictionary(world.run, open=value.open) if isinstance(value, Attributes) else copy.copy(value)
     twin.fields, twin.born = fields, world.run.heap.clock
     return twin
 

@@ -24,7 +24,7 @@ from inplace_lens.analysis.pytorch.arrays import call_numpy
 from inplace_lens.analysis.pytorch.distributions import Distribution
 from inplace_lens.analysis.pytorch.graph import Grad
 from inplace_lens.analysis.pytorch.layers import is_module_class, make_module
-from inplace_lens.analysis.pytorch.modules import Module
+from inplace_lens.analysis.pytorch.modules import Module, call_out_of_sight
 from inplace_lens.analysis.pytorch.operations import call_entry, write_out
 from inplace_lens.analysis.pytorch.optimizers import Optimizer, is_optimizer_class
 from inplace_lens.analysis.pytorch.registry import MODELS
@@ -64,6 +64,7 @@ _HOMES = (
     (re.compile(r"^torch\.cuda\.(?=\w+Tensor$)"), "torch."),
     (re.compile(r"^torch\.torch\b"), "torch"),
 )
+_REPARAMETRISE = ("torch.nn.utils.parametrize", "torch.nn.utils.parametrizations", "torch.nn.utils.prune")
 _ONLY_REARRANGE = ("einops.", "torch.nn.functional.", "torch.nn.utils.rnn.", "torch.linalg.", "torch.fft.")
 
 
@@ -97,7 +98,7 @@ def call_external(world: TorchWorld, name: str, call: Call) -> Any:
         return _differentiable(world, call)
     if "Output" in last and not call.args:
         return Instance(world.run, None, dict(call.kwargs))
-    return Unknown()
+    return call_out_of_sight(call)
 
 
 def _call_torch(world: TorchWorld, name: str, package: str, last: str, call: Call) -> Any:
@@ -128,6 +129,8 @@ def _call_torch(world: TorchWorld, name: str, package: str, last: str, call: Cal
         return Unknown("layer")
     if name.startswith(_ONLY_REARRANGE) or name == "torch.distributions.kl_divergence":
         return _differentiable(world, call)
+    if package in _REPARAMETRISE:
+        return utilities.reparametrise(world, call)
     return Unknown()
 
 

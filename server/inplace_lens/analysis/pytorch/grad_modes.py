@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Switch(Value):
-    # `set_grad_enabled` takes effect when it is called; this is the mode that it replaced.
+    # The mode that a call of `set_grad_enabled` or of `__enter__` replaced.
     replaced: Mode | None = None
     # The unknown condition under which recording is on.
     condition = 0
@@ -37,6 +37,20 @@ class Switch(Value):
             body(self)
         if self.condition:
             run.guard -= {self.condition}
+
+    def attribute(self, run: Run, name: str) -> Any:
+        if name == "__enter__":
+            return Native(lambda run, call: self.take_effect(run))
+        return Native(lambda run, call: self._undo_call()) if name == "__exit__" else Unknown(name)
+
+    def take_effect(self, run: Run) -> None:
+        """Switch the mode with no `with` statement to end it."""
+        self._undo_call()
+        tape = self.tape
+        self.replaced, tape.mode = tape.mode, tape.mode._replace(**self.changes)
+        if run.guard and self.changes.get("recording") is False:
+            # The mode is not joined like other state, so a path that may not be taken must not be blamed for a cut.
+            tape.mode = tape.mode._replace(switched_at=None)
 
     def call(self, run: Run, call: Call) -> Any:
         self._undo_call()
@@ -91,14 +105,11 @@ def _enable_grad(world: TorchWorld, call: Call) -> Any:
 
 @models("torch.set_grad_enabled")
 def _set_grad_enabled(world: TorchWorld, call: Call) -> Any:
-    outcome, tape = world.run.test(call.get(0, "mode")), world.tape
+    outcome = world.run.test(call.get(0, "mode"))
     known = isinstance(outcome, bool)
     switch = Switch(world, recording=outcome is not False, switched_at=world.run.site(), known=known)
     switch.condition = 0 if known else outcome
-    switch.replaced, tape.mode = tape.mode, tape.mode._replace(**switch.changes)
-    if world.run.guard and outcome is False:
-        # The mode is not joined like other state, so a path that may not be taken must not be blamed for a cut.
-        tape.mode = tape.mode._replace(switched_at=None)
+    switch.take_effect(world.run)
     return switch
 
 
@@ -124,7 +135,9 @@ def _is_inference(world: TorchWorld, call: Call) -> Any:
 
 @models("torch.autocast", "torch.amp.autocast", "torch.cuda.amp.autocast", "torch.cpu.amp.autocast")
 def _autocast(world: TorchWorld, call: Call) -> Any:
-    return Switch(world, autocast=world.run.test(call.kwargs.get("enabled", True)) is not False)
+    enabled = world.run.test(call.kwargs.get("enabled", True)) is not False
+    world.mixes_precision |= enabled
+    return Switch(world, autocast=enabled)
 
 
 @models("torch.autograd.graph.saved_tensors_hooks")

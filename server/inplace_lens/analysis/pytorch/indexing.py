@@ -30,6 +30,14 @@ def _is_basic(part: Any) -> bool:
     return part is None or part is ... or isinstance(part, slice) or type(part) is int
 
 
+def _doubt(tensor: Tensor, parts: list[Any]) -> str | None:
+    """In a fragment, the loop that makes `t` a number was left out. Elsewhere it may be a batch of timesteps."""
+    guessed = [part.name for part in parts if type(part) is Unknown and part.kind is None and "layer" not in part.name]
+    if not guessed or tensor.world.met_undefined_name:
+        return None
+    return f"this is a view only if `{guessed[0]}` is a number, and not a tensor of indices"
+
+
 def _apply(tensor: Tensor, entry: str, args: list[Any], name: str) -> Operation:
     found = entry_named(entry)
     assert found is not None
@@ -41,7 +49,9 @@ def _apply(tensor: Tensor, entry: str, args: list[Any], name: str) -> Operation:
 def get_item(tensor: Tensor, index: Any) -> Any:
     parts = _parts(index)
     if all(map(_is_basic, parts)) and not getattr(index, "open", False):
-        return _basic_view(tensor, parts)
+        view = _basic_view(tensor, parts)
+        view.doubt = view.doubt or _doubt(tensor, parts)
+        return view
     indices = [found for part in parts if (found := sure_tensor(part))]
     # An index of unknown kind is taken to copy, and so is a tensor that may hold a single number: that stays silent.
     if indices:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 from inplace_lens.analysis.interpreter.classes import Class
@@ -40,6 +41,7 @@ class Layer(Module):
         state, tape = self.entry.state(feature), self.world.tape
         self.made, self.state = run.site(), tuple(slot[1:] for slot in (*state.parameters, *state.buffers))
         self.options = options
+        self.world.mixes_precision |= call.kwargs.get("dtype") is not None
         self.fields.update(options)
         for name in self.state:
             if "." + name in state.buffers:
@@ -55,6 +57,9 @@ class Layer(Module):
 
     def has(self, run: Run, name: str) -> bool | None:
         return super().has(run, name) or (False if name in ("weight", "bias") and not self.state else None)
+
+    def hides_submodules(self) -> bool:
+        return any("." in name for name in self.state)
 
     def do_reset_parameters(self, run: Run, call: Call) -> None:
         for tensor in self.tensors().values():
@@ -116,10 +121,23 @@ class Container(Module):
 
     def _register(self, run: Run, name: Any, value: Any) -> None:
         keys = self._keys()
-        name = name if isinstance(name, str) else str(len(keys.items))
+        if not isinstance(name, str):
+            # After a `pop`, the next number may still be in use.
+            name = next(free for number in itertools.count(len(keys.items)) if (free := str(number)) not in keys.items)
         run.heap.put(self, name, value)
         if name not in keys.items:
             keys.replace(run, (*keys.items, name), keys.open)
+
+    def put(self, run: Run, name: str, value: Any) -> None:
+        if isinstance(value, Module) and "Parameter" not in self.base:
+            self._register(run, name, value)
+        else:
+            super().put(run, name, value)
+
+    def delete(self, run: Run, name: str) -> None:
+        keys = self._keys()
+        keys.replace(run, (each for each in keys.items if each != name), keys.open)
+        super().delete(run, name)
 
     def do_append(self, run: Run, call: Call) -> Container:
         self._register(run, None, call.get(0))
@@ -168,6 +186,18 @@ class Container(Module):
             self._register(run, key, call.get(1))
         else:
             run.heap.put(self, " keys", Unknown())
+
+    def do_pop(self, run: Run, call: Call) -> Any:
+        keys, index = self._keys(), call.get(0, "key")
+        key = index if self.base.endswith("Dict") else keys.item(run, index)
+        if not isinstance(key, str):
+            run.heap.put(self, " keys", Unknown())
+            return Unknown()
+        item = self.fields.get(key, Unknown())
+        self.delete(run, key)
+        return item
+
+    do_delitem = do_pop
 
     def each(self, run: Run, visit: Visit) -> bool:
         return self._as_collection(run).each(run, visit)

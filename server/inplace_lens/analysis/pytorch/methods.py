@@ -63,6 +63,8 @@ def tensor_attribute(tensor: Tensor, name: str) -> Any:
         return Unknown(kind=bool) if tensor.level is Grad.MAYBE else tensor.level > Grad.MAYBE
     if name == "is_leaf" and tensor.level is Grad.YES:
         return tensor.is_leaf and tensor.base is None
+    if name == "grad_fn" and tensor.level <= Grad.UNLIKELY:
+        return None
     if name == "ndim":
         return _dim(tensor, Call([]))
     if name == "device":

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from inplace_lens.analysis.interpreter.classes import Class, Instance
+from inplace_lens.analysis.interpreter.classes import Attributes, Class, Instance
 from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence
 from inplace_lens.analysis.interpreter.heap import MISSING
 from inplace_lens.analysis.interpreter.run import Run
-from inplace_lens.analysis.interpreter.values import Call, Native, Site, Unknown, call_value
+from inplace_lens.analysis.interpreter.values import Call, Native, Site, Unknown, attribute_of, call_value
 from inplace_lens.analysis.pytorch import backward
 from inplace_lens.analysis.pytorch.factories import grad_flag
-from inplace_lens.analysis.pytorch.graph import Grad
+from inplace_lens.analysis.pytorch.graph import Flow, Grad
 from inplace_lens.analysis.pytorch.optimizers import clear_gradients
-from inplace_lens.analysis.pytorch.tensor import Tensor, sure_tensor
-from inplace_lens.analysis.pytorch.views import detached, view_of
+from inplace_lens.analysis.pytorch.tensor import Tensor, flow_of, leaves_of, sure_tensor, unknown_with
+from inplace_lens.analysis.pytorch.views import detached, names_a_type, view_of
 
 if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.world import TorchWorld
@@ -32,6 +32,11 @@ _HOOK_LISTS = {
 }
 _MOVES = ("to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "share_memory", "to_empty")
 _LISTINGS = ("parameters", "buffers", "children", "modules")
+_REGISTRIES: dict[str, Callable[[Any], bool]] = {
+    "_modules": lambda value: isinstance(value, Module),
+    "_parameters": lambda value: type(value) is Tensor and value.parameter,
+    "_buffers": lambda value: type(value) is Tensor and value.buffer,
+}
 
 
 class Module(Instance):
@@ -39,6 +44,8 @@ class Module(Instance):
 
     # The dotted name of the torch class that this is, or derives from.
     base = "torch.nn.Module"
+    # It has a forward hook that is not followed.
+    _output_may_be_replaced = False
 
     def __init__(self, world: TorchWorld, cls: Class | None) -> None:
         super().__init__(world.run, cls, {"training": True})
@@ -47,6 +54,9 @@ class Module(Instance):
     def inherited(self, run: Run, name: str) -> Any:
         if implementation := getattr(self, f"do_{name.strip('_')}", None):
             return Native(implementation)
+        if name in _REGISTRIES:
+            self.world.unsure_what_is_frozen = True
+            return Attributes(run, self, _REGISTRIES[name])
         if name in _HOOK_LISTS:
             return Native(self._add_hook, _HOOK_LISTS[name])
         if name.removeprefix("named_") in _LISTINGS:
@@ -58,6 +68,11 @@ class Module(Instance):
 
     def has(self, run: Run, name: str) -> bool | None:
         return self.inherited(run, name) is not MISSING or super().has(run, name)
+
+    def guess(self, run: Run, name: str) -> Any:
+        # It may lead to parameters, as the parts of torch's own layers do.
+        self.world.unsure_what_is_frozen = True
+        return super().guess(run, name)
 
     def call(self, run: Run, call: Call) -> Any:
         if self.cls is not None and self.cls.find(run, "__call__") is not MISSING:
@@ -86,6 +101,9 @@ class Module(Instance):
             output = output if changed is None else changed
         for _, site in self._hooks(_BACKWARD_HOOKS)[:1]:
             output = _through_hook(run, output, site)
+        if self._output_may_be_replaced:
+            flow = flow_of(output)
+            return unknown_with(Flow(max(flow.grad, Grad.MAYBE), flow.node))
         return output
 
     def _hooks(self, kind: str) -> tuple[tuple[Any, Site], ...]:
@@ -97,11 +115,17 @@ class Module(Instance):
         hook = call.get(0, "hook"), run.site()
         if not run.guard and not call.kwargs.get("with_kwargs"):
             run.heap.put(self, kind, (*self._hooks(kind), hook))
+        elif kind == _FORWARD_HOOKS:
+            self._output_may_be_replaced = True
         remove = Native(lambda run, _: run.heap.put(self, kind, tuple(h for h in self._hooks(kind) if h is not hook)))
         return Instance(run, None, {"remove": remove})
 
     def children(self) -> list[tuple[str, Any]]:
         return [(name, value) for name, value in self.fields.items() if isinstance(value, Module)]
+
+    def hides_submodules(self) -> bool:
+        """Whether it has submodules that `children` does not give."""
+        return False
 
     def walk(self, prefix: str = "", seen: set[int] | None = None) -> Iterator[tuple[str, Module]]:
         seen = set() if seen is None else seen
@@ -129,13 +153,18 @@ class Module(Instance):
             pairs = list(self.tensors(kind == "buffers", call.kwargs.get("recurse") is not False).items())
         else:
             pairs = self.children() if kind == "children" else [(path[:-1], each) for path, each in self.walk()]
+        if kind in ("children", "modules") and any(each.hides_submodules() for _, each in self.walk()):
+            self.world.unsure_what_is_frozen = True
         if name == kind:
             return Sequence(run, (value for _, value in pairs))
-        self.world.selects_by_name = True
+        self.world.unsure_what_is_frozen = True
         return Sequence(run, (Sequence(run, pair, True) for pair in pairs))
 
     def _move(self, run: Run, name: str, call: Call) -> Module:
-        if name in ("double", "half", "bfloat16", "type"):
+        self.world.mixes_memory_formats |= "memory_format" in call.kwargs
+        given_type = "dtype" in call.kwargs or any(map(names_a_type, call.args))
+        if name in ("double", "half", "bfloat16", "type") or given_type:
+            self.world.mixes_precision = True
             for tensor in self.tensors().values():
                 tensor.dtype = None
         return self
@@ -163,6 +192,16 @@ class Module(Instance):
             call_value(run, call.get(0, "fn"), Call([module]))
         return self
 
+    def do_get_submodule(self, run: Run, call: Call) -> Any:
+        path, found = call.get(0, "target"), self
+        if not isinstance(path, str):
+            return Unknown()
+        for name in filter(None, path.split(".")):
+            found = attribute_of(run, found, name)
+        return found
+
+    do_get_parameter = do_get_buffer = do_get_submodule
+
     def do_register_buffer(self, run: Run, call: Call) -> None:
         if tensor := sure_tensor(call.get(1, "tensor")):
             tensor.buffer = True
@@ -177,11 +216,11 @@ class Module(Instance):
     def _register(self, run: Run, name: Any, value: Any) -> None:
         self.assign(run, name if isinstance(name, str) else f"unnamed {len(self.fields)}", value)
 
-    def assign(self, run: Run, name: str, value: Any) -> None:
+    def put(self, run: Run, name: str, value: Any) -> None:
         # Assigning to a buffer's name keeps it a buffer.
         if type(value) is Tensor and getattr(self.fields.get(name), "buffer", False):
             value.buffer = True
-        super().assign(run, name, value)
+        super().put(run, name, value)
 
     def do_state_dict(self, run: Run, call: Call) -> Dictionary:
         state = self.tensors() | self.tensors(buffers=True)
@@ -196,6 +235,26 @@ class Module(Instance):
                 tensor.spelled = None
                 self.world.tape.update(tensor, "load_state_dict")
         return Unknown()
+
+
+def call_out_of_sight(call: Call) -> Unknown:
+    """Unknown code that is handed a module may add parameters to it, or reset the state that its forward keeps."""
+    for given in call.values():
+        if isinstance(given, Module):
+            run, modules = given.world.run, [module for _, module in given.walk()]
+            run.budget.spend(len(modules) // 4)
+            given.world.unsure_what_is_frozen = True
+            for module in modules:
+                for name in [name for name, value in module.fields.items() if _holds_graph(value)]:
+                    run.heap.put(module, name, Unknown(name))
+    return Unknown()
+
+
+def _holds_graph(value: Any) -> bool:
+    if type(value) in (Sequence, Dictionary):
+        return any(map(_holds_graph, leaves_of(value)))
+    node = flow_of(value).node if type(value) in (Tensor, Unknown) else None
+    return node is not None and node.leaf is None
 
 
 def _through_hook(run: Run, value: Any, site: Site) -> Any:

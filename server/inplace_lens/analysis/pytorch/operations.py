@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from inplace_lens.analysis.interpreter.containers import Sequence
@@ -24,6 +25,7 @@ _DEPENDS_ON = {
     "device": "whether torch keeps this tensor depends on the device and its kernels",
     "autocast": "under autocast torch may keep a cast copy instead",
 }
+_KEEPS_MEMORY_FORMAT = re.compile(r"conv\w*[23]d|pool[23]d|upsampl|interpolate", re.IGNORECASE)
 _POSITIONS = tuple(map(str, range(200)))
 
 
@@ -246,10 +248,16 @@ class Operation:
             tensor = self.tape.tensor_from(self._flow(name, node))
             inputs = [each for slot, found in self.operands.items() if slot[0] != "." for each in found]
             describe_result(tensor, name, self.behaviour, inputs, self.slots)
+            if inputs and self._may_be_channels_last(inputs[0]):
+                tensor.layout = Layout.UNSURE
             if self.is_operator:
                 tensor.storage.sure = any(each.storage.sure for each in inputs)
         results[name] = tensor
         return tensor
+
+    def _may_be_channels_last(self, image: Tensor) -> bool:
+        given = self.world.mixes_memory_formats or image.layout in (Layout.PERMUTED, Layout.UNSURE)
+        return given and _KEEPS_MEMORY_FORMAT.search(self.name) is not None
 
 
 def write_out(world: TorchWorld, out: Any, operation: str, sources: tuple[Tensor, ...] = ()) -> Any:

@@ -67,6 +67,8 @@ def _dtype(name: str, behaviour: Behaviour, inputs: list[Tensor], slots: dict[st
     types = {each.dtype for each in inputs}
     if kind == "int":
         return "int64" if types <= {"float32", "int64"} else "bool" if types == {"bool"} else None
+    if "float64" in types:
+        return "float64"
     if "." in slots or ("float32" in types and types <= {"float32", "int64", "bool", None}):
         return "float32"
     if types - {"bool"} == {"int64"} and not any(isinstance(each, (float, Unknown)) for each in slots.values()):

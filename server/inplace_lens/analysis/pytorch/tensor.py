@@ -11,6 +11,7 @@ from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence
 from inplace_lens.analysis.interpreter.heap import Holder, Join, Options
 from inplace_lens.analysis.interpreter.run import Run
 from inplace_lens.analysis.interpreter.values import Site, Unknown, Value, Visit
+from inplace_lens.analysis.knowledge import tensor_methods
 from inplace_lens.analysis.pytorch.graph import Cut, Expansion, Flow, Grad, Node, Restriction, Storage
 
 if TYPE_CHECKING:
@@ -122,6 +123,13 @@ class Tensor(Value, Holder):
 
     def assign(self, run: Run, name: str, value: Any) -> None:
         self.world.assign_tensor(self, name, value)
+
+    def delete(self, run: Run, name: str) -> None:
+        if name == "grad":
+            self.assign(run, name, None)
+
+    def has(self, run: Run, name: str) -> bool | None:
+        return name in tensor_methods() or None
 
     def item(self, run: Run, index: Any) -> Any:
         return self.world.tensor_item(self, index)

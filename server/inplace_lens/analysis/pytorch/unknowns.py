@@ -11,7 +11,7 @@ from inplace_lens.analysis.interpreter.values import CONSTANTS, Call, Unknown, V
 from inplace_lens.analysis.knowledge import tensor_methods
 from inplace_lens.analysis.pytorch import backward, indexing, methods, names
 from inplace_lens.analysis.pytorch.graph import Confidence, Flow, Grad
-from inplace_lens.analysis.pytorch.modules import WEIGHTS
+from inplace_lens.analysis.pytorch.modules import WEIGHTS, call_out_of_sight
 from inplace_lens.analysis.pytorch.optimizers import Optimizer, step
 from inplace_lens.analysis.pytorch.tensor import (
     Tensor,
@@ -65,7 +65,7 @@ def attribute(world: TorchWorld, unknown: Unknown, name: str) -> Any:
 
 def assign(world: TorchWorld, unknown: Unknown, name: str, value: Any) -> None:
     if name == "requires_grad":
-        world.selects_by_name = True
+        world.unsure_what_is_frozen = True
     tensor = as_tensor(world, unknown) if name in ("requires_grad", "data", "volatile") else sure_tensor(unknown)
     if tensor is not None:
         methods.assign_tensor(tensor, name, value)
@@ -167,11 +167,13 @@ def call(world: TorchWorld, callee: Unknown, call: Call) -> Any:
                 return unknown_with(flow._replace(grad=min(flow.grad, Grad.LIKELY)))
         elif WEIGHTS in callee.derived or names.is_model(name):
             return call_model(world, callee, call)
-    return Unknown()
+    return call_out_of_sight(call)
 
 
 def _call_method(world: TorchWorld, owner: Unknown, name: str, call: Call) -> Any:
     run, first = world.run, call.get(0)
+    if name in ("requires_grad_", "parameters"):
+        world.unsure_what_is_frozen = True
     if name in ("backward", "manual_backward"):
         # `loss.backward()`, or `accelerator.backward(loss)`.
         helper = flow_of(owner).node is None and "loss" not in owner.name.lower() and bool(call.args)

@@ -8,7 +8,9 @@ from inplace_lens.analysis.interpreter.containers import collect
 from inplace_lens.analysis.interpreter.values import Call, Unknown
 from inplace_lens.analysis.pytorch import backward
 from inplace_lens.analysis.pytorch.layers import pretrained_embedding
+from inplace_lens.analysis.pytorch.modules import Module
 from inplace_lens.analysis.pytorch.registry import MODELS, models
+from inplace_lens.analysis.pytorch.shapes import dtype_named
 from inplace_lens.analysis.pytorch.tensor import as_tensor, sure_tensor
 
 if TYPE_CHECKING:
@@ -29,6 +31,11 @@ def _transparent(world: TorchWorld, call: Call) -> Any:
 @models("torch.device")
 def _device(world: TorchWorld, call: Call) -> Any:
     return call.args[0] if len(call.args) == 1 else Unknown("device")
+
+
+@models("torch.set_default_dtype", "torch.set_default_tensor_type")
+def _set_default_type(world: TorchWorld, call: Call) -> None:
+    world.mixes_precision |= dtype_named(call.get(0)) != "float32"
 
 
 @models("torch.jit.is_scripting", "torch.jit.is_tracing", "torch.compiler.is_compiling", "torch.onnx.is_in_onnx_export")
@@ -59,6 +66,15 @@ def initialise(world: TorchWorld, name: str, call: Call) -> Any:
     if tensor := as_tensor(world, call.get(0, "tensor")):
         world.tape.update(tensor, name, refuses_expanded=False)
     return call.get(0, "tensor")
+
+
+def reparametrise(world: TorchWorld, call: Call) -> Any:
+    """Pruning and parametrisations: the named weight is computed from now on, perhaps from new parameters."""
+    module, name = call.get(0, "module"), call.get(1, "tensor_name", call.kwargs.get("name", "weight"))
+    world.unsure_what_is_frozen = True
+    if isinstance(module, Module) and isinstance(name, str):
+        module.put(world.run, name, Unknown(name))
+    return Unknown()
 
 
 def write_each(world: TorchWorld, name: str, call: Call) -> Any:

@@ -203,6 +203,8 @@ def converted(tensor: Tensor, dtype: Any = None, device: Any = None, operation: 
     """`tensor` itself when it already has the type and device. `dtype` is a name, or an unknown."""
     known = isinstance(dtype, str)
     same_type = dtype is None or (tensor.dtype == dtype if known and tensor.dtype else None)
+    if same_type and known and dtype == "float32" and tensor.world.mixes_precision:
+        same_type = None
     same_device = device is None or device is tensor.device or _same_device(tensor.device, device)
     if known and not dtype.startswith(("float", "bfloat")) and tensor.level >= Grad.LIKELY:
         tape = tensor.world.tape
@@ -239,6 +241,11 @@ def dtype_argument(value: Any) -> Any:
     return None if value is None else (value.name if isinstance(value, DType) else dtype_named(value)) or Unknown()
 
 
+def names_a_type(argument: Any) -> bool:
+    """For an argument of `to`, which may be a device instead."""
+    return isinstance(argument, (External, DType)) or "type" in getattr(argument, "name", "")
+
+
 @method("to", "type", "type_as")
 def _to(tensor: Tensor, call: Call) -> Any:
     dtype, device = dtype_argument(call.kwargs.get("dtype")), call.kwargs.get("device")
@@ -247,10 +254,14 @@ def _to(tensor: Tensor, call: Call) -> Any:
     for argument in call.args[:2]:
         if other := sure_tensor(argument):
             dtype, device = other.dtype or Unknown(), other.device or "cpu"
-        elif isinstance(argument, (External, DType)) or "type" in getattr(argument, "name", ""):
+        elif names_a_type(argument):
             dtype = dtype_argument(argument)
         elif not isinstance(argument, bool):
             device = argument
+    if "memory_format" in call.kwargs:
+        result = copy_of(tensor)
+        result.layout, result.dtype = Layout.UNSURE, None
+        return result
     return copy_of(tensor) if call.kwargs.get("copy") else converted(tensor, dtype, device)
 
 

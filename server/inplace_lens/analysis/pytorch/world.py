@@ -23,6 +23,7 @@ from inplace_lens.analysis.pytorch.modules import Module
 from inplace_lens.analysis.pytorch.operations import Operation
 from inplace_lens.analysis.pytorch.optimizers import Optimizer, is_optimizer_class
 from inplace_lens.analysis.pytorch.pieces import Pieces
+from inplace_lens.analysis.pytorch.shapes import dtype_named
 from inplace_lens.analysis.pytorch.tape import Mode, Tape
 from inplace_lens.analysis.pytorch.tensor import Tensor, flow_of, sure_tensor, unknown_with
 from inplace_lens.analysis.rules.reporting import Reporter
@@ -41,8 +42,12 @@ class TorchWorld:
         # How much a backward that is not in sight can be counted on.
         self.imagined_confidence = Confidence.HINT
         self.met_undefined_name = False
-        # Parameters were picked out in a way that is not followed exactly, so which are frozen is not certain.
-        self.selects_by_name = False
+        # Parameters were picked out, added or replaced in a way that is not followed exactly.
+        self.unsure_what_is_frozen = False
+        # Autocast, a cast module or another default type was seen, so a result may not be the float32 it seems.
+        self.mixes_precision = False
+        # A module was moved to a format such as channels-last, which its results then take.
+        self.mixes_memory_formats = False
         self.optimized: set[Tensor] = set()
         self.unknown_models: list[Unknown] = []
 
@@ -87,15 +92,23 @@ class TorchWorld:
     def is_instance(self, value: Any, external: str) -> bool | None:
         last = external.rpartition(".")[2]
         if tensor := sure_tensor(value):
+            if last.endswith("Tensor") and (dtype := dtype_named(last)):
+                return None if tensor.dtype is None else tensor.dtype == dtype
             return tensor.parameter if last == "Parameter" else last in ("Tensor", "Variable")
         if isinstance(value, Module) and value.base:
             own = value.base.rpartition(".")[2]
             if last in ("Module", own):
                 return True
-            # `_BatchNorm`, `_ConvNd` and `RNNBase` are the bases of families of layers.
+            if last in ("RNNBase", "RNNCellBase"):
+                return own in (kind + last[3:].removesuffix("Base") for kind in ("RNN", "GRU", "LSTM"))
+            # `_BatchNorm` and `_ConvNd` are the bases of families of layers.
             family = last.strip("_").removesuffix("Nd").removesuffix("Base")
             return family in own if last[0] == "_" or last.endswith("Base") else False
         return None
+
+    def type_of(self, value: Any) -> Any:
+        tensor = sure_tensor(value)
+        return External("torch.nn.Parameter" if tensor.parameter else "torch.Tensor") if tensor else Unknown()
 
     def operate(self, word: str, left: Any, right: Any, in_place: bool) -> Any:
         if any(map(_takes_part_in_graph, (left, right))):

@@ -35,7 +35,9 @@ _MOST_NODES_SEARCHED = 500
 
 def check_backward(world: TorchWorld, backward: Backward) -> None:
     for root in backward.roots:
-        cuts = [cut for cut in flow_of(root).cuts if cut.operation != "frozen" or not world.selects_by_name]
+        cuts = list(flow_of(root).cuts)
+        if world.unsure_what_is_frozen and any(cut.operation == "frozen" for cut in cuts):
+            continue
         # `loss.requires_grad = True` stops the error, but the loss still leads nowhere.
         papered_over = root.is_leaf and not root.owner.parameter
         if cuts and (root.level <= Grad.UNLIKELY or papered_over):

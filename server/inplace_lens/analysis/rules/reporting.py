@@ -54,7 +54,7 @@ class Reporter:
         if any(-literal in needed for literal in needed):
             return None
         # When one event implies the others, it fails whenever it happens. Unrelated conditions may exclude each other.
-        return Confidence.WARNING if needed in guards and needed.isdisjoint(self._run.opt_in) else Confidence.HINT
+        return Confidence.WARNING if needed in guards and needed.isdisjoint(self._run.unlikely) else Confidence.HINT
 
     def on_this_path(self, *limits: Confidence) -> Confidence:
         return min(self.paths_meet(self._run.guard) or Confidence.HINT, *limits)
