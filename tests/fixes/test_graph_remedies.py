@@ -1,8 +1,11 @@
 """Remedies for a graph that is stale, freed or cut."""
 
+import ast
+
 import pytest
 
-from tests.fixes.marked import first_change, fixes_for, named, names_offered, program
+from inplace_lens.fixes import Intent
+from tests.fixes.marked import first_change, fixed, fixes_for, named, names_offered, program
 
 STEP = {"operation": "optimizer.step"}
 GAN = """
@@ -23,11 +26,84 @@ def added(text, kind, **fields):
     return [line[1:] for line in first_change(text, kind, **fields) if line[0] == "+"]
 
 
+def last_lines(text, count):
+    """The end of the program after the best fix for an early step, without marks and indentation."""
+    source = program(text)
+    lines = fixed(source, fixes_for(source, "stale-graph", **STEP)[0]).text.rstrip().splitlines()
+    return [line.strip().partition("  #")[0] for line in lines[-count:]]
+
+
 def test_a_step_moves_with_its_comment_and_its_zero_grad():
-    assert first_change(GAN, "stale-graph", **STEP) == [
-        "+    loss_g.backward(inputs=list(G.parameters()))",
-        "-    loss_g.backward()",
+    assert last_lines(GAN, 5) == [
+        "loss_g.backward(inputs=list(G.parameters()))",
+        "# Train the critic.",
+        "opt_d.step()",
+        "opt_d.zero_grad()",
+        "opt_g.step()",
     ]
+
+
+def test_a_step_takes_along_only_what_belongs_to_it():
+    text = """
+        score = D(G(noise))  # saved
+        score.mean().backward(retain_graph=True)
+        opt_d.step()  # cause
+        opt_g.zero_grad()
+        for p in D.parameters(): p.data.clamp_(-1, 1)
+        for p in D.parameters(): p.requires_grad_(False)
+        scheduler_d.step()
+        (-score).mean().backward()  # backward
+        opt_g.step()
+    """
+    assert last_lines(text, 4) == [
+        "opt_d.step()",
+        "for p in D.parameters(): p.data.clamp_(-1, 1)",
+        "scheduler_d.step()",
+        "opt_g.step()",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("steps", "optimizers"),
+    [
+        ("for o in opts: o.step()", "opts"),
+        ("[scaler.step(o) for o in opts.values()]", "opts.values()"),
+        ("for name, client in clients.items(): client.opt.step()", "[client.opt for name, client in clients.items()]"),
+    ],
+)
+def test_a_backward_is_limited_to_all_the_optimizers_that_a_loop_steps(steps, optimizers):
+    (line,) = added(GAN.replace("opt_g.step()", steps), "stale-graph", name="limit-backward", **STEP)
+    limit = ast.parse(line.strip()).body[0].value.keywords[0].value
+    assert ast.dump(limit.generators[0].iter) == ast.dump(ast.parse(optimizers).body[0].value)
+
+
+SPLIT = """
+    sent = client(x)  # saved
+    received = sent.detach().requires_grad_()
+    server(received).sum().backward()
+    for o in opts:
+        o.step()  # cause
+    {}
+    sent.backward({})  # backward
+    {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("between", "gradient", "after", "claim"),
+    [
+        ("for opt in opts: opt.zero_grad()", "received.grad", "", (Intent.COMPLETES, False)),
+        ("client.zero_grad()", "received.grad", "", (Intent.COMPLETES, True)),
+        ("", "message", "", (Intent.COMPLETES, True)),
+        ("", "received.grad", "show(x.grad)", (Intent.REARRANGES, False)),
+        ("", "received.grad", "if ready: other.step()", (Intent.REARRANGES, False)),
+    ],
+)
+def test_a_step_is_meant_to_get_a_later_backward_only_if_nothing_else_uses_it(between, gradient, after, claim):
+    fixes = fixes_for(program(SPLIT.format(between, gradient, after)), "stale-graph", **STEP)
+    move = named(fixes, "move-update")
+    assert (move.intent, move.guess) == claim
+    assert not any(fix.name == "recompute" and "received" in fix.title for fix in fixes)
 
 
 def test_the_forward_is_repeated_after_the_step():

@@ -39,7 +39,7 @@ class Draft:
 
 
 def build_fix(draft: Draft) -> Fix:
-    """Raises `Unfixable` unless the edited files still parse and can be saved in their encoding."""
+    """Raises `Unfixable` unless the edited files still parse."""
     documents = {change.document.source.path: change.document for change in draft.changes}
     edits = [
         edit
@@ -121,7 +121,6 @@ def _import_torch(document: Document) -> Change:
         header.append(statement)
     if header:
         return insert_after(document, header[-1], "import torch")
-    first = next(
-        (s for s in body if document.text(s) == document.source.code[document.start(s) : document.end(s)]), None
-    )
-    return insert_before(document, first or body[0], "import torch")
+    # A notebook's magics stay first.
+    python = (s for s in body if document.text(s) == document.source.code[document.start(s) : document.end(s)])
+    return insert_before(document, next(python, body[0]), "import torch")

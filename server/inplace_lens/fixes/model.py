@@ -20,6 +20,7 @@ class Intent(str, Enum):
     REARRANGES = "rearranges"  # the backward passes change, and what the optimisers receive stays
     FORGETS = "forgets"  # earlier iterations leave the graph, so all before the failing pass stays
     CUTS = "cuts"  # a value becomes a constant, which may or may not change what the optimisers receive
+    COMPLETES = "completes"  # a step also gets the gradients of a backward that came too late for it
     CHANGES = "changes"  # the gradients change as the title says
 
 

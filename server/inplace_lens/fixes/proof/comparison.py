@@ -62,6 +62,19 @@ def first_loss_mismatch(one: Run, other: Run, failure: int) -> str:
     return next((what for position, what in mismatches if position == failure), "")
 
 
+def only_fills_in(run: Numbers, reference: Numbers, failure: int) -> bool:
+    """In the first steps that differ, only parameters that have no gradient in `reference` do."""
+    differing = [
+        (event.backward, pair[1])
+        for step, event in reference.updates.items()
+        if step in run.updates
+        for pair in zip_longest(run.updates[step].tensors, event.tensors)
+        if _distance(*pair) > _allowance(pair, event, failure)
+    ]
+    first = min((position for position, _ in differing), default=None)
+    return bool(differing) and all(old is None or old.size == 0 for position, old in differing if position == first)
+
+
 def _gradient_pairs(first: Numbers, second: Numbers, only_trained: bool) -> Iterator[tuple[Event, list[Pair]]]:
     for step in first.updates.keys() & second.updates.keys():
         yield first.updates[step], list(zip_longest(first.updates[step].tensors, second.updates[step].tensors))

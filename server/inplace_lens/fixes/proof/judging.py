@@ -10,7 +10,7 @@ from functools import cached_property
 from inplace_lens.findings import Kind
 from inplace_lens.fixes.model import Fix, Intent, Verdict
 from inplace_lens.fixes.proof.aftermath import Aftermath, is_same_trouble
-from inplace_lens.fixes.proof.comparison import Difference, compare, first_loss_mismatch
+from inplace_lens.fixes.proof.comparison import Difference, compare, first_loss_mismatch, only_fills_in
 from inplace_lens.fixes.proof.coverage import idle_parameter, lost_gradient
 from inplace_lens.fixes.proof.diagnosis import Problem, diagnose
 from inplace_lens.fixes.proof.printed import printed_mismatch
@@ -102,12 +102,12 @@ class Judge:
             return _ruled(attempt, Verdict.REJECTED, reason, difference)
         if lost := lost_gradient(run.numbers, reference.numbers, self._failure):
             return _when_lost(attempt, lost, difference)
-        attempt = replace(attempt, fix=replace(fix, guess=self._is_guess(fix, run, difference.mismatch_at)))
+        attempt = replace(attempt, fix=replace(fix, guess=self._is_guess(fix, run, reference, difference.mismatch_at)))
         return _ruled(
             attempt, Verdict.RUNS, "the error is gone, and the gradients change as the title says", difference
         )
 
-    def _is_guess(self, fix: Fix, run: Run, first_change: int) -> bool:
+    def _is_guess(self, fix: Fix, run: Run, reference: Run, first_change: int) -> bool:
         """The numbers can settle a doubt, or raise one."""
         steps = [event.backward for event in run.numbers.updates.values()]
         if fix.intent is Intent.CUTS and first_change > self._failure and self._failure in steps:
@@ -116,6 +116,9 @@ class Judge:
         if fix.intent is Intent.FORGETS and steps and first_change <= min(steps):
             # No step came between the two passes, so one graph over both may be what was meant.
             return True
+        if fix.intent is Intent.COMPLETES and only_fills_in(run.numbers, reference.numbers, self._failure):
+            # The step had nothing for these parameters, so no two losses are mixed that were meant to stay apart.
+            return False
         return fix.guess
 
     def _when_equal(self, attempt: Attempt, run: Run, reference: Run, difference: Difference) -> Attempt:
@@ -169,9 +172,11 @@ class Judge:
             and any(not other.fix.guess for other in clean)
         ):
             return _ruled(attempt, Verdict.REJECTED, f"it leads to another error ({next_kind.value})")
+        rivals = [other for other in attempts if other.fix.verdict is Verdict.RUNS]
         if self._reference is not None:
-            return attempt
-        for rival in (other.run for other in attempts if other.fix.verdict is Verdict.RUNS and other.run):
+            # The reference has shown the rest, but its own steps lack the gradients that came too late.
+            rivals = [other for other in rivals if other.fix.intent is Intent.COMPLETES and not other.fix.guess]
+        for rival in (other.run for other in rivals if other.run):
             if lost := lost_gradient(attempt.run.numbers, rival.numbers, self._failure):
                 return _when_lost(attempt, lost, None)
         return attempt

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from inplace_lens.fixes.drafts import Draft, Fit
 from inplace_lens.fixes.model import Intent
-from inplace_lens.fixes.remedies.training import optimizers_after
+from inplace_lens.fixes.remedies.training import optimizers_after, plain_loss
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Loop
-from inplace_lens.fixes.syntax.expressions import assigns, brief, calls_in, reads, receiver, spelled
+from inplace_lens.fixes.syntax.expressions import assigns, brief, calls_in, reads
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
@@ -30,11 +29,11 @@ def propose(scene: Scene) -> Iterator[Draft]:
 
 def summing_loop(scene: Scene) -> Loop | None:
     """The loop that adds to a loss and runs its backward in each round, though the step only comes after it."""
-    if scene.backward is None or not isinstance(statement := scene.backward.statement, ast.Expr):
+    if scene.backward is None:
         return None
-    document, total = scene.backward.document, receiver(statement.value)
-    loop = document.parent(statement)
-    if total is None or not isinstance(loop, Loop) or spelled(statement) != f"{spelled(total)}.backward()":
+    document, statement = scene.backward.document, scene.backward.statement
+    total, loop = plain_loss(statement), document.parent(statement)
+    if total is None or not isinstance(loop, Loop):
         return None
     additions = [other for other in loop.body if assigns(other, total)]
     is_sum = bool(additions) and all(reads(addition, total) for addition in additions)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from inplace_lens.fixes.scene import Site
 from inplace_lens.fixes.syntax.document import Document, Function
-from inplace_lens.fixes.syntax.expressions import called_name, spelled
+from inplace_lens.fixes.syntax.expressions import last_name
 
 _MODES = ("no_grad", "inference_mode", "set_grad_enabled")
 
@@ -21,7 +21,7 @@ class GradMode:
 
     @property
     def name(self) -> str:
-        return _name_of(self.node)
+        return last_name(self.node)
 
 
 def grad_mode_around(document: Document, node: ast.AST) -> GradMode | None:
@@ -30,14 +30,10 @@ def grad_mode_around(document: Document, node: ast.AST) -> GradMode | None:
         if isinstance(outer, ast.With | Function):
             modes = [item.context_expr for item in outer.items] if isinstance(outer, ast.With) else outer.decorator_list
             for mode in modes:
-                if _name_of(mode) in _MODES:
+                if last_name(mode) in _MODES:
                     return GradMode(document, outer, mode)
     return None
 
 
 def grad_mode_at(site: Site | None) -> GradMode | None:
     return grad_mode_around(site.document, site.nodes[0]) if site else None
-
-
-def _name_of(mode: ast.expr) -> str:
-    return called_name(mode) or spelled(mode).rpartition(".")[2]

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from inplace_lens.fixes.drafts import Draft, Fit
 from inplace_lens.fixes.model import Intent
-from inplace_lens.fixes.remedies.training import backward_calls, optimizers_after, stepped_optimizer
-from inplace_lens.fixes.scene import Scene
+from inplace_lens.fixes.remedies.training import backward_calls, optimizers_after, optimizers_in
+from inplace_lens.fixes.scene import Scene, Site
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.editing import Change
@@ -40,21 +40,32 @@ def limit_to_next_step(scene: Scene) -> Change | None:
     if site is None or len(calls) != 1 or keyword(calls[0], "inputs"):
         return None
     document, optimizers = site.document, optimizers_after(site.document, site.statement)
-    if len(optimizers) != 1 or not is_path(optimizers[0]):
+    if len(optimizers) != 1 or not (is_path(optimizer := optimizers[0]) or isinstance(optimizer, ast.Starred)):
         return None
-    guilty = stepped_optimizer(scene.cause.statement) if scene.cause else None
-    if guilty is not None and spelled(guilty) == spelled(optimizers[0]) and not _varies(document, optimizers[0]):
+    if spelled(optimizer) in map(spelled, _guilty_optimizers(scene, site)) and not _varies(site, optimizer):
         return None
-    return editing.add_argument(document, calls[0], f"inputs={_parameters_of(document, optimizers[0])}")
+    return editing.add_argument(document, calls[0], f"inputs={_parameters_of(document, optimizer)}")
 
 
-def _varies(document: Document, optimizer: ast.expr) -> bool:
+def _guilty_optimizers(scene: Scene, backward: Site) -> list[ast.expr]:
+    if (cause := scene.cause) is None:
+        return []
+    document = cause.document
+    apart = [
+        outer for outer in document.surroundings(cause.statement) if not document.within(backward.statement, outer)
+    ]
+    return optimizers_in(document, apart[-1]) if apart else []
+
+
+def _varies(backward: Site, optimizer: ast.expr) -> bool:
     """One line steps a different optimizer in each round of a loop."""
-    counters = {spelled(target) for loop in document.loops(optimizer) for target in targets_of(loop)}
+    counters = {spelled(target) for loop in backward.document.loops(backward.statement) for target in targets_of(loop)}
     return bool(counters & used(optimizer))
 
 
 def _parameters_of(document: Document, optimizer: ast.expr) -> str:
+    if isinstance(optimizer, ast.Starred):
+        return _trained_by("optimizer", f"for optimizer in {spelled(optimizer.value)} ")
     built = defined_value(document, optimizer)
     given = built.args[0] if isinstance(built, ast.Call) and built.args else None
     owner = receiver(given)
@@ -63,7 +74,11 @@ def _parameters_of(document: Document, optimizer: ast.expr) -> str:
         # `inputs` refuses a frozen parameter.
         if is_visible and len(assignments(document, document.scope(given), owner)) <= 1 and not _freezes(document):
             return f"list({spelled(given)})"
-    return f'[p for group in {spelled(optimizer)}.param_groups for p in group["params"] if p.requires_grad]'
+    return _trained_by(spelled(optimizer))
+
+
+def _trained_by(optimizer: str, outer_loop: str = "") -> str:
+    return f'[p {outer_loop}for group in {optimizer}.param_groups for p in group["params"] if p.requires_grad]'
 
 
 def _freezes(document: Document) -> bool:

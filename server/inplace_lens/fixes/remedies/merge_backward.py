@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from inplace_lens.fixes.drafts import Draft
 from inplace_lens.fixes.model import Intent
-from inplace_lens.fixes.remedies.training import is_constant_by_custom
+from inplace_lens.fixes.remedies.training import is_constant_by_custom, plain_loss
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
-from inplace_lens.fixes.syntax.expressions import brief, calls_in, receiver, spelled
+from inplace_lens.fixes.syntax.expressions import brief, calls_in, spelled
 from inplace_lens.fixes.syntax.flow import feeding, preceding, produced, used
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
     for meeting in scene.meetings(scene.finding.cause, scene.finding.backward):
-        document, first, second = meeting.document, _loss(meeting.first), _loss(meeting.second)
+        document, first, second = meeting.document, plain_loss(meeting.first), plain_loss(meeting.second)
         if first is None or second is None or spelled(first) == spelled(second):
             continue
         if any(calls_in(other, "step") or produced(other) & used(first) for other in meeting.between):
@@ -33,8 +32,3 @@ def propose(scene: Scene) -> Iterator[Draft]:
             caveat="Code between the two no longer sees the first loss's gradients.",
             intent=Intent.REARRANGES,
         )
-
-
-def _loss(statement: ast.stmt) -> ast.expr | None:
-    loss = receiver(statement.value) if isinstance(statement, ast.Expr) else None
-    return loss if spelled(statement).endswith(".backward()") else None

@@ -13,8 +13,9 @@ from inplace_lens.fixes.remedies.create_graph import wants_second_order
 from inplace_lens.fixes.remedies.training import (
     backward_calls,
     is_constant_by_custom,
+    only_steps,
     optimizers_after,
-    stepped_optimizer,
+    optimizers_in,
     steps_before_its_backward,
     without_retain_graph,
 )
@@ -62,8 +63,8 @@ def _after_the_update(scene: Scene, meeting: Meeting, update: ast.stmt) -> Itera
     # An update that has had no backward of its own may just as well be what is in the wrong place.
     has_own_backward = any(map(backward_calls, before)) or _calls_backward(scene, update)
     # One optimizer that steps for each of two losses may have been meant to step once, for their sum.
-    again = [spelled(optimizer) for optimizer in optimizers_after(document, meeting.second)]
-    steps_twice = (optimizer := stepped_optimizer(update)) is not None and spelled(optimizer) in again
+    again = set(map(spelled, optimizers_after(document, meeting.second)))
+    steps_twice = only_steps(document, update) and not again.isdisjoint(map(spelled, optimizers_in(document, update)))
     is_guess = not has_own_backward or (steps_twice and not discarded)
     if changes:
         yield Draft(
@@ -110,7 +111,9 @@ def _forward(first: ast.stmt, later: list[ast.stmt], consumers: list[ast.stmt]) 
         if not is_plain or (produced(statement) & used(statement)) - known:
             return []
         known |= produced(statement)
-    return [] if first not in forward or any(map(is_constant_by_custom, known)) else forward
+    # A leaf that is made anew would have lost the `.grad` that it is there to collect.
+    makes_leaf = any("requires_grad" in spelled(statement) for statement in forward)
+    return [] if first not in forward or makes_leaf or any(map(is_constant_by_custom, known)) else forward
 
 
 def _place(document: Document, forward: list[ast.stmt], consumer: ast.stmt, keep: bool) -> list[Change]:

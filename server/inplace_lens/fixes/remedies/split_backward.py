@@ -8,21 +8,18 @@ from collections.abc import Iterator
 from inplace_lens.fixes.drafts import Draft
 from inplace_lens.fixes.model import Intent
 from inplace_lens.fixes.remedies.carrying import added_term
+from inplace_lens.fixes.remedies.training import plain_loss
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
-from inplace_lens.fixes.syntax.expressions import brief, receiver, spelled
+from inplace_lens.fixes.syntax.expressions import brief
 from inplace_lens.fixes.syntax.variables import assignments, fresh_name
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
     for meeting in scene.meetings(scene.finding.cause, scene.finding.backward):
         document, backward = meeting.document, meeting.second
-        total = receiver(backward.value) if isinstance(backward, ast.Expr) else None
-        if (
-            total is None
-            or not isinstance(meeting.first, ast.For)
-            or spelled(backward) != f"{spelled(total)}.backward()"
-        ):
+        total = plain_loss(backward)
+        if total is None or not isinstance(meeting.first, ast.For):
             continue
         additions = assignments(document, meeting.first, total)
         term = added_term(additions[0], total, ast.Add) if len(additions) == 1 else None

@@ -12,7 +12,7 @@ from inplace_lens.fixes.scene import Scene, Site
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document, Function, last_line
 from inplace_lens.fixes.syntax.editing import Change
-from inplace_lens.fixes.syntax.expressions import base_of, brief, called_name, reads, spelled, targets_of
+from inplace_lens.fixes.syntax.expressions import base_of, brief, last_name, reads, spelled, targets_of
 from inplace_lens.fixes.syntax.flow import feeding, preceding, used
 from inplace_lens.fixes.syntax.variables import parameters
 
@@ -83,7 +83,7 @@ def _out_of_constructor(site: Site, kept: list[ast.expr]) -> list[Change]:
 def _without_decorator(site: Site) -> list[Change]:
     document, function = site.document, site.document.scope(site.statement)
     for decorator in getattr(function, "decorator_list", ()):
-        name = called_name(decorator) or spelled(decorator).rpartition(".")[2]
+        name = last_name(decorator)
         if name == "cached_property":
             return [editing.replace(document, decorator, "property")]
         if name in ("lru_cache", "cache"):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from itertools import groupby
 
 from inplace_lens.fixes.drafts import Draft, Fit
 from inplace_lens.fixes.model import Intent
@@ -14,7 +13,7 @@ from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.editing import TORCH, Change
 from inplace_lens.fixes.syntax.expressions import calls_in, is_constant, keyword, spelled
-from inplace_lens.fixes.syntax.flow import following, produced, used
+from inplace_lens.fixes.syntax.flow import following, neighbours, produced, used
 
 _HEADER = f"with {TORCH}.no_grad():"
 
@@ -58,8 +57,7 @@ def _blocks(document: Document, statements: list[ast.stmt], names: set[str]) -> 
             affected.append(statement)
             # `Variable(x.data)` was the other way to stop the flag.
             names = names - produced(statement) if ".data)" in spelled(statement) else names | produced(statement)
-    runs = (list(run) for is_affected, run in groupby(statements, affected.__contains__) if is_affected)
-    return changes + [editing.wrap(document, run, _HEADER) for run in runs]
+    return changes + [editing.wrap(document, group, _HEADER) for group in neighbours(statements, affected)]
 
 
 def _flagged(statement: ast.stmt, value: bool) -> str | None:

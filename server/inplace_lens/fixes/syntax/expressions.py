@@ -38,6 +38,11 @@ def called_name(node: ast.AST | None) -> str:
     return node.func.attr if isinstance(node.func, ast.Attribute) else getattr(node.func, "id", "")
 
 
+def last_name(node: ast.expr) -> str:
+    """`no_grad` for both `torch.no_grad()` and `torch.no_grad`, as a decorator may be written."""
+    return called_name(node) or spelled(node).rpartition(".")[2]
+
+
 def receiver(node: ast.AST | None) -> ast.expr | None:
     """`x` in `x.method(...)`."""
     return node.func.value if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else None
@@ -125,6 +130,11 @@ def targets_of(statement: ast.AST) -> list[ast.expr]:
         else:
             flat.append(target.value if isinstance(target, ast.Starred) else target)
     return flat
+
+
+def simple_statements(statement: ast.stmt) -> list[ast.stmt]:
+    """The statement itself, or those at any depth inside a compound one."""
+    return [node for node in ast.walk(statement) if isinstance(node, ast.stmt) and not hasattr(node, "body")]
 
 
 def mentions(node: ast.AST, path: ast.expr) -> list[ast.expr]:

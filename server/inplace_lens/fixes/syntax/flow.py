@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.expressions import (
@@ -39,6 +40,11 @@ def preceding(document: Document, statement: ast.stmt) -> list[ast.stmt]:
         block = document.block(outer)
         earlier[:0] = block[: block.index(outer)]
     return earlier
+
+
+def neighbours(block: Sequence[ast.stmt], chosen: Sequence[ast.stmt]) -> list[list[ast.stmt]]:
+    """The chosen statements of a block, in groups that no other statement interrupts."""
+    return [list(group) for is_chosen, group in groupby(block, chosen.__contains__) if is_chosen]
 
 
 def used(node: ast.AST) -> set[str]:
