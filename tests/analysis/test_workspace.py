@@ -59,6 +59,15 @@ def test_a_training_script_nearby_decides_what_a_forward_is_given(tmp_path, argu
     assert analysis.dependencies == {str(tmp_path / "train.py")}
 
 
+@pytest.mark.parametrize(
+    ("ending", "is_reported"),
+    [("sys.exit(0)", False), ("quit()", False), ("finish()", False), ("sys.exit('give --data')", True)],
+)
+def test_nothing_is_reported_past_a_successful_exit(ending, is_reported):
+    program = f"{SAVE}import sys\ndef finish():\n    sys.exit()\ny += 1\n{ending}\n{BACKWARD}"
+    assert bool(findings_in(program)) == is_reported
+
+
 def test_a_notebook_is_one_program():
     source = notebook_source("/n.ipynb", [(1, "%time 1\n" + SAVE), (3, "y += 1"), (4, BACKWARD)])
     (finding,) = Analyzer(load=lambda path: source).analyze("/n.ipynb").findings

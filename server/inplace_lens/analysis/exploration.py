@@ -11,6 +11,7 @@ from inplace_lens.analysis.budget import Budget, Exhausted
 from inplace_lens.analysis.entry_points import USES_TORCH, EntryPoint, Role, entry_points, unknown_arguments
 from inplace_lens.analysis.interpreter.classes import Class, Descriptor, Instance
 from inplace_lens.analysis.interpreter.containers import Dictionary, Sequence, Stream, collect
+from inplace_lens.analysis.interpreter.exits import ProgramEnded
 from inplace_lens.analysis.interpreter.functions import Definition, Function, parameters_of
 from inplace_lens.analysis.interpreter.heap import ALWAYS
 from inplace_lens.analysis.interpreter.imports import global_value
@@ -92,7 +93,7 @@ class Exploration:
         """Returns whether the action came to its end within the budget."""
         try:
             action()
-        except (Exhausted, RecursionError):
+        except (Exhausted, ProgramEnded, RecursionError):
             self.run.frame, self.run.guard = self.module, ALWAYS
             return False
         return True

@@ -11,6 +11,7 @@ from inplace_lens.analysis.budget import Budget
 from inplace_lens.analysis.interpreter.classes import Instance
 from inplace_lens.analysis.interpreter.cleanup import Cleanup
 from inplace_lens.analysis.interpreter.definitions import define_class, define_function, import_from, import_modules
+from inplace_lens.analysis.interpreter.exits import goes_on_after
 from inplace_lens.analysis.interpreter.expressions import assign, bind_name, evaluate, operand, store
 from inplace_lens.analysis.interpreter.functions import GeneratedContext
 from inplace_lens.analysis.interpreter.imports import Importer, run_apart
@@ -43,12 +44,13 @@ def execute(run: Run, block: list[ast.stmt]) -> bool:
     return True
 
 
-def _expression(run: Run, statement: ast.Expr) -> None:
+def _expression(run: Run, statement: ast.Expr) -> bool:
     callee = getattr(statement.value, "func", None)
     owner = callee.value if isinstance(callee, ast.Attribute) else None
     # Following a library's logging costs much, and shows nothing.
     if run.as_script or not (isinstance(owner, ast.Name) and owner.id in ("logger", "logging", "warnings")):
         evaluate(run, statement.value)
+    return not isinstance(statement.value, ast.Call) or goes_on_after(run, statement.value)
 
 
 def _assign(run: Run, statement: ast.Assign | ast.AnnAssign) -> None:
