@@ -178,6 +178,17 @@ def test_an_accumulator_is_reset_and_detaching_it_is_only_a_guess():
     assert named(fixes_for(program(text), "freed-graph"), "detach-state").guess
 
 
+def test_a_loop_that_returns_at_its_backward_carries_nothing():
+    text = """
+        def search(h):
+            for x in data:
+                h = cell(x, h)  # saved origin
+                if done(h):
+                    return h.sum().backward()  # cause backward
+    """
+    assert "detach-state" not in names_offered(text, "freed-graph")
+
+
 def test_a_sum_that_feeds_itself_is_state_and_is_not_reset():
     text = """
         position = torch.zeros(2)
@@ -240,6 +251,7 @@ def test_each_term_gets_its_backward_before_the_weights_change():
         ("y = torch.tensor([a.item(), b.item()], device=d)", "y = torch.stack([a, b]).to(device=d)"),
         ("y = torch.tensor([p.item() for p in parts])", "y = torch.stack([p for p in parts])"),
         ("y = torch.tensor([[a, 0.0]])", "y = torch.stack([torch.stack([a, torch.tensor(0.0)])])"),
+        ("y = torch.tensor(a.item() + 2 * (b - c).item())", "y = (a + 2 * (b - c))"),
         ("y = (a + b).detach() * 2", "y = (a + b) * 2"),
         ("y = f(a.data)", "y = f(a)"),
         ("g, = torch.autograd.grad(y, x)", "g, = torch.autograd.grad(y, x, create_graph=True)"),
@@ -247,6 +259,21 @@ def test_each_term_gets_its_backward_before_the_weights_change():
 )
 def test_a_cut_is_mended(cut, expected):
     assert added(f"{cut}  # cause\n", "graph-cut") == [expected]
+
+
+@pytest.mark.parametrize(
+    ("loss", "guess"),
+    [
+        ("loss = size + 2 * fit", True),
+        ("loss = size + other.item()", True),
+        ("loss = size + baseline", False),
+        ("loss = size * fit", False),
+        ("loss = size; shown = size + fit", False),
+    ],
+)
+def test_mending_one_of_two_cut_terms_is_only_a_guess(loss, guess):
+    text = f"fit = f(x).item()\nbaseline = f(y).item()\nsize = g(x).detach()  # cause\n{loss}\nloss.backward()\n"
+    assert named(fixes_for(program(text), "graph-cut"), "reconnect").guess is guess
 
 
 def test_a_statement_moves_out_of_no_grad():

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from inplace_lens.fixes.remedies.backward_after_loop import summing_loop
 from inplace_lens.fixes.scene import Scene, Site
@@ -26,6 +26,7 @@ from inplace_lens.fixes.syntax.expressions import (
     spelled,
     targets_of,
 )
+from inplace_lens.fixes.syntax.flow import following
 from inplace_lens.fixes.syntax.variables import assigned_value, assignments
 
 _LOSS_TERMS = re.compile(r"loss|log_?p|term|penalt|cost", re.I)
@@ -142,17 +143,30 @@ def _training_loop(scene: Scene, site: Site) -> tuple[Loop, Boundary] | None:
     for loop in document.loops(site.statement):
         for backward in scene.trail(scene.finding.backward):
             if backward.document is document and loop in document.loops(backward.statement):
-                around = [
-                    s for s in document.surroundings(backward.statement) if s is not loop and document.within(s, loop)
-                ]
-                # With gradient accumulation or truncation, a step ends inside an `if`.
-                holder = next((s for s in around if isinstance(document.parent(s), ast.If)), around[-1])
-                block = [s for s in document.block(holder) if not isinstance(s, ast.Break | ast.Continue | ast.Return)]
-                is_every_round = holder is around[-1] or document.within(
-                    site.statement, document.parent(holder) or loop
-                )
-                return loop, Boundary(document, block[0] if is_every_round else None, block[-1])
+                boundary = _step_in(loop, site, backward.statement)
+                return (loop, boundary) if boundary else None
     return None
+
+
+def _step_in(loop: Loop, store: Site, backward: ast.stmt) -> Boundary | None:
+    """With gradient accumulation or truncation, a step ends inside an `if`, or a `continue` skips a part of it."""
+    document = store.document
+    around = [outer for outer in document.surroundings(backward) if outer is not loop and document.within(outer, loop)]
+    holder = next((outer for outer in around if isinstance(document.parent(outer), ast.If)), around[-1])
+    if isinstance(holder, ast.Return):
+        return None
+    block = document.block(holder)
+    before, after = block[: block.index(holder)], following(document, holder)
+    passed = takewhile(
+        lambda later: not isinstance(later, ast.Break | ast.Return) and not _skips(document, later, loop), after
+    )
+    is_every_round = holder is around[-1] or document.within(store.statement, document.parent(holder) or loop)
+    is_skipped = any(_skips(document, s, loop) for s in before if document.start(s) > document.start(store.statement))
+    return Boundary(document, block[0] if is_every_round and not is_skipped else None, [holder, *passed][-1])
+
+
+def _skips(document: Document, statement: ast.stmt, loop: Loop) -> bool:
+    return any(isinstance(node, ast.Continue) and document.loops(node)[:1] == [loop] for node in ast.walk(statement))
 
 
 def _is_carried(document: Document, loop: Loop, variable: ast.expr) -> bool:

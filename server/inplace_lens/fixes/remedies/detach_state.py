@@ -93,7 +93,8 @@ def _forms(scene: Scene, carrier: Carrier) -> list[str]:
             return [_DICT]
         if isinstance(known, ast.Tuple):
             return [_TUPLE]
-    if isinstance(value, ast.BinOp) or called_name(start).startswith(("zeros", "rand", "new_")):
+    is_arithmetic = isinstance(value, ast.BinOp) or isinstance(statement, ast.AugAssign)
+    if is_arithmetic or called_name(start).startswith(("zeros", "rand", "new_")):
         return [_TENSOR]
     model = "".join(site.document.source.text for site in scene.trail(scene.finding.saved)).lower()
     if "lstm" in model:

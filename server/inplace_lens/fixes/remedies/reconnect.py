@@ -7,11 +7,21 @@ from collections.abc import Iterator
 
 from inplace_lens.fixes.drafts import Draft, Fit
 from inplace_lens.fixes.model import Intent
-from inplace_lens.fixes.remedies.training import is_constant_by_custom
-from inplace_lens.fixes.scene import Scene
+from inplace_lens.fixes.remedies.training import backward_calls, is_constant_by_custom
+from inplace_lens.fixes.scene import Scene, Site
 from inplace_lens.fixes.syntax import editing
-from inplace_lens.fixes.syntax.expressions import brief, called_name, calls_in, is_data, receiver, spelled
-from inplace_lens.fixes.syntax.flow import produced
+from inplace_lens.fixes.syntax.expressions import (
+    brief,
+    called_name,
+    calls_in,
+    is_data,
+    is_path,
+    receiver,
+    spelled,
+    terms_of,
+)
+from inplace_lens.fixes.syntax.flow import fed_by, feeding, following, produced, used
+from inplace_lens.fixes.syntax.variables import defined_value
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
@@ -45,8 +55,21 @@ def propose(scene: Scene) -> Iterator[Draft]:
             Fit.GOOD,
             caveat="Gradients now pass through this value.",
             intent=Intent.CHANGES,
-            guess=is_meant or wants_copy,
+            guess=is_meant or wants_copy or _meets_another_cut(site),
         )
+
+
+def _meets_another_cut(site: Site) -> bool:
+    """The value is summed with one that has been cut too, so mending this one alone would train half of the loss."""
+    document, names = site.document, produced(site.statement)
+    later = fed_by(following(document, site.statement), names)
+    # What is only logged does not count.
+    backwards = [statement for statement in later if backward_calls(statement)]
+    users = [site.statement, *backwards, *feeding(later, set().union(*map(used, backwards)))]
+    sums = [n for user in users for n in ast.walk(user) if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Add)]
+    terms = [term for total in sums for term in terms_of(total) if not is_constant_by_custom(spelled(term))]
+    values = [defined_value(document, term) if is_path(term) else term for term in terms]
+    return any(value and uncut(value) and not document.within(value, site.statement) for value in values)
 
 
 def uncut(node: ast.expr) -> ast.expr | None:

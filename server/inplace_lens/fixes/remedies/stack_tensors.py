@@ -12,7 +12,7 @@ from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.editing import TORCH, Change
-from inplace_lens.fixes.syntax.expressions import called_name, calls_in, is_path, keyword, mentions
+from inplace_lens.fixes.syntax.expressions import called_name, calls_in, is_path, keyword, mentions, terms_of
 from inplace_lens.fixes.syntax.flow import produced, used
 from inplace_lens.fixes.syntax.variables import defined_value, is_number
 
@@ -39,7 +39,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
         if not is_tensor:
             yield _draft("Use `torch.stack`, which keeps the graphs", document, call, _stacked(document, data), uncuts)
         if not is_list:
-            text = editing.operand_text(document, uncut(data) or data)
+            text = _with_graphs(document, data)
             yield _draft("Use the tensor itself, not a copy of its numbers", document, call, text, uncuts)
 
 
@@ -48,6 +48,18 @@ def _draft(title: str, document: Document, call: ast.Call, text: str, others: li
     changes = [editing.replace(document, call, f"{text}.to({moves})" if moves else text), *others]
     caveat = "Gradients now pass through these values."
     return Draft("stack-tensors", title, changes, Fit.BEST, caveat=caveat, intent=Intent.CHANGES)
+
+
+def _with_graphs(document: Document, value: ast.expr) -> str:
+    """`(a + 2 * b)` for `a.item() + 2 * b.item()`."""
+    if not isinstance(value, ast.BinOp):
+        return editing.operand_text(document, uncut(value) or value)
+    text, start = document.text(value), document.start(value)
+    for term in reversed(terms_of(value)):
+        if inner := uncut(term):
+            before, after = text[: document.start(term) - start], text[document.end(term) - start :]
+            text = before + editing.operand_text(document, inner) + after
+    return f"({text})"
 
 
 def _is_used_as_list(document: Document, data: ast.expr) -> bool:

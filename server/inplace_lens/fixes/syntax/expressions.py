@@ -95,6 +95,11 @@ def base_of(node: ast.expr) -> ast.expr:
     return list(view_chain(node))[-1]
 
 
+def terms_of(node: ast.expr) -> list[ast.expr]:
+    """The operands of an arithmetic expression, in the order of the text."""
+    return [*terms_of(node.left), *terms_of(node.right)] if isinstance(node, ast.BinOp) else [node]
+
+
 def indices(node: ast.Subscript) -> list[ast.expr]:
     return list(node.slice.elts) if isinstance(node.slice, ast.Tuple) else [node.slice]
 
