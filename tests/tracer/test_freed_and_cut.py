@@ -31,7 +31,38 @@ def test_the_line_that_carries_the_old_graph(tmp_path, kind, finish, carry):
             {carry}
             {finish}
     """
-    assert expect(tmp_path, kind, program).iteration == 2
+    finding = expect(tmp_path, kind, program)
+    assert finding.iteration == 2
+    assert kind == "stale-graph" or "detach the carried value" in finding.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("passes", "advice", "has_origin"),
+    [
+        ("(slope,) = grad(y.sum(), x)  # cause\n(y + slope).sum().backward()", "`create_graph=True`", False),
+        ("rows = [grad(y[i], x) for i in range(2)]  # cause", "a forward pass of its own", True),
+        ("y[0].backward()  # cause\ny[1].backward()", "call `backward()` once", True),
+        ("a, b = y[0], y[1]\na.backward()  # cause\nb.backward()", "call `backward()` once", False),
+    ],
+)
+def test_detaching_is_not_the_advice_within_one_step(tmp_path, passes, advice, has_origin):
+    program = f"from torch.autograd import grad\nx = torch.ones(2, requires_grad=True)\ny = x.exp()  # saved\n{passes}"
+    finding = expect(tmp_path, "freed-graph", program)
+    assert len(finding.notes) == 2
+    assert advice in finding.notes[1]
+    assert (finding.origin is not None) == has_origin
+
+
+def test_a_loop_that_trains_with_grad_carries_its_graph_like_any_other(tmp_path):
+    program = """
+        w = torch.ones(2, requires_grad=True)
+        state = torch.ones(2)
+        for step in range(3):
+            state = (state + w).tanh()  # origin
+            (slope,) = torch.autograd.grad(state.sum(), w)  # cause
+            w.data -= slope
+    """
+    assert "detach the carried value" in expect(tmp_path, "freed-graph", program).notes[1]
 
 
 @pytest.mark.parametrize("guilty", ["first", "second"])
@@ -77,6 +108,25 @@ def test_the_cut_is_blamed_and_logging_is_not(tmp_path, cut):
         loss.backward()  # backward
     """
     expect(tmp_path, "graph-cut", program)
+
+
+@pytest.mark.parametrize(
+    ("cut", "advice"),
+    [
+        ("torch.autograd.grad(x.exp().sum(), x)[0]", "create_graph=True"),
+        ("torch.autograd.functional.jacobian(torch.exp, x)", "create_graph=True"),
+        ("torch.distributions.Normal(x, 1).sample()", "rsample()"),
+        ("torch.distributions.Categorical(logits=x).sample().float()", "log_prob"),
+    ],
+)
+def test_a_cut_inside_torch_names_the_way_to_keep_the_graph(tmp_path, cut, advice):
+    program = f"""
+        x = torch.ones(2, requires_grad=True)
+        value = {cut}  # cause
+        value.square().sum().backward()
+    """
+    finding = expect(tmp_path, "graph-cut", program)
+    assert any(advice in text for text in (finding.cause.label, *finding.notes))
 
 
 def test_plain_numbers_are_followed_through_a_function_and_a_list(tmp_path):

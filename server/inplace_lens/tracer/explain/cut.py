@@ -12,8 +12,9 @@ from inplace_lens.findings import Finding, Kind, Location, Severity
 from inplace_lens.tracer.explain.flow import flows_to
 from inplace_lens.tracer.explain.grad_switches import locate_grad_switch
 from inplace_lens.tracer.explain.graph import Graph
-from inplace_lens.tracer.explain.locations import blamed_call, locate
+from inplace_lens.tracer.explain.locations import blamed_call, library_calls, locate
 from inplace_lens.tracer.explain.syntax import spot_of
+from inplace_lens.tracer.recording.files import TORCH
 from inplace_lens.tracer.recording.lineage import Cut, Lineage, Weight, cuts_of
 from inplace_lens.tracer.recording.passes import BackwardPass
 from inplace_lens.tracer.recording.storages import record_of
@@ -27,6 +28,7 @@ _LABELS = {
     "item": "plain Python numbers have no graph",
     "numpy": "NumPy arrays have no graph",
     "tensor": "this copies the values into a new tensor and drops their graph",
+    "grad": "without `create_graph=True`, a gradient has no graph of its own",
     "no_grad": "nothing that is computed under this gets a graph",
     "inference_mode": "nothing that is computed under this gets a graph",
     "frozen": "the parameters stop requiring grad here",
@@ -36,6 +38,10 @@ _ADVICE = {
     "item": "keep the value as a tensor for the loss, and call `.item()` only to log it",
     "numpy": "compute this part with torch operations, so that autograd can follow it",
 }
+_SAMPLING_ADVICE = (
+    "`sample()` has no gradient: use `rsample()` if the distribution has it, or build the loss from `log_prob`"
+)
+_DISTRIBUTIONS = os.path.join(TORCH, "distributions", "")
 
 
 def explain_cut(graph: Graph, backward: BackwardPass, lineage: Lineage) -> list[Finding]:
@@ -55,7 +61,7 @@ def explain_cut(graph: Graph, backward: BackwardPass, lineage: Lineage) -> list[
     cuts.sort(key=lambda cut: (all_frozen and cut.operation == "frozen", cut.weight), reverse=True)
     cut, cause = cuts[0], _locate_cut(cuts[0])
     others = {_locate_cut(other).place: None for other in cuts if other.weight >= Weight.DELIBERATE}
-    notes = [_ADVICE[cut.operation]] if cut.operation in _ADVICE else []
+    notes = [advice] if (advice := _advice_on(cut)) else []
     if cause.place != (computed := locate(cut.stack)).place:
         notes.append(f"the value that the loss needs is computed at {_place(computed.place)}")
         finding = replace(finding, made=computed)
@@ -68,6 +74,12 @@ def explain_cut(graph: Graph, backward: BackwardPass, lineage: Lineage) -> list[
     if cut.operation == "frozen":
         message = "no parameter that the loss depends on requires grad, so it has no graph"
     return [replace(finding, message=message, cause=cause, operation=cut.operation, notes=tuple(notes))]
+
+
+def _advice_on(cut: Cut) -> str | None:
+    codes = (code for code, _ in library_calls(cut.stack))
+    is_sample = any(code.co_name == "sample" and code.co_filename.startswith(_DISTRIBUTIONS) for code in codes)
+    return _SAMPLING_ADVICE if is_sample else _ADVICE.get(cut.operation)
 
 
 def _place(place: tuple[str, int | None, int]) -> str:

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from inplace_lens.findings import Finding, Kind, Severity
+from inplace_lens.findings import Finding, Kind, Location, Severity
 from inplace_lens.tracer.explain.carried import carrying_line
 from inplace_lens.tracer.explain.graph import Graph
 from inplace_lens.tracer.explain.locations import locate
 from inplace_lens.tracer.explain.naming import called_name, node_name
 from inplace_lens.tracer.explain.slots import FREED, saved_in
-from inplace_lens.tracer.internals import Node
+from inplace_lens.tracer.internals import Node, leaf_of
 from inplace_lens.tracer.recording.passes import BackwardPass, Passes
+from inplace_lens.tracer.recording.stacks import sites_of
 from inplace_lens.tracer.recording.stamps import RAN_IN
+from inplace_lens.tracer.recording.storages import record_of
 
 _WHY = "a backward pass frees the tensors that its graph saved, so each forward pass serves one backward"
+_CARRIED = "detach the carried value or compute it anew; `retain_graph=True` would send gradients into the old graph"
+_TWO_LOSSES = "if two losses share this forward pass, add them and call `backward()` once; detach only what is constant"
+_GRAD = (
+    "`autograd.grad` frees the graph too: give it `create_graph=True` if a loss is built from its result, "
+    "and otherwise a forward pass of its own"
+)
 
 
 def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[Finding]:
@@ -34,12 +42,9 @@ def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[
     if stamp is not None:
         saver = called_name(stamp.stack) or f"`{node_name(node)}`"
         finding = replace(finding, saved=locate(stamp.stack, f"{saver} kept tensors for a single backward"))
-    origin = carrying_line(graph, node, suspects[0].time) if suspects else None
-    if origin is not None:
-        advice = (
-            "detach the carried value or compute it anew; `retain_graph=True` would send gradients into the old graph"
-        )
-        finding = replace(finding, origin=origin, notes=(_WHY, advice))
+    if suspects:
+        origin, advice = _why_reused(graph, node, suspects[0], backward)
+        finding = replace(finding, origin=origin, notes=(_WHY, *advice))
     finding = replace(finding, graph_path=graph.steps_to(node))
     if len(suspects) == 1:
         message = "this backward frees a graph that a later backward goes through again"
@@ -48,6 +53,25 @@ def explain_freed(graph: Graph, backward: BackwardPass, passes: Passes) -> list[
     if finding.saved is not None and finding.backward is not None:
         finding = replace(finding, between=(replace(finding.saved, label=""), finding.backward))
     return [finding]
+
+
+def _why_reused(
+    graph: Graph, node: Node, earlier: BackwardPass, backward: BackwardPass
+) -> tuple[Location | None, list[str]]:
+    """The carrying line and the advice. Detaching suits a graph from an earlier step; within one it loses gradients."""
+    origin = carrying_line(graph, node, earlier.time)
+    carried = [_CARRIED] if origin is not None else []
+    if _was_updated_since(graph, earlier.time):
+        return origin, carried
+    repeats = sites_of(earlier.stack) == sites_of(backward.stack)
+    if not earlier.accumulates:
+        return origin if repeats else None, [_GRAD]
+    return origin, carried if repeats else [_TWO_LOSSES]
+
+
+def _was_updated_since(graph: Graph, time: int) -> bool:
+    records = (record_of(leaf) for node in graph.nodes if (leaf := leaf_of(node)) is not None)
+    return any(record is not None and record.writes_after(time) for record in records)
 
 
 def _freed_earlier(graph: Graph, passes: Passes) -> tuple[Node | None, list[BackwardPass]]:

@@ -29,9 +29,10 @@ class _Run:
         self._session, self._passes = session, passes
         retains = bool(args[1] if len(args) > 1 else kwargs.get("keep_graph"))
         self._graph = Graph(roots, args[3] if len(args) > 3 else kwargs.get("inputs"))
-        self._pass: BackwardPass = passes.begin(here(), retains, nested=internals.graph_task() != -1)
+        accumulates = bool(kwargs.get("accumulate_grad"))
+        self._pass: BackwardPass = passes.begin(here(), retains, accumulates, nested=internals.graph_task() != -1)
         self._gradients: OpenWrite | None = None
-        if self._pass.marks_nodes and kwargs.get("accumulate_grad"):
+        if self._pass.marks_nodes and accumulates:
             self._gradients = session.writes.begin("backward", self._pass.stack, self._grads(), may_write=True)
 
     def _grads(self) -> list[Tensor]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from inplace_lens.tracer.recording.stacks import Site, Stack, site_of, user_calls
+from inplace_lens.tracer.recording.stacks import Site, Stack, site_of, sites_of, user_calls
 from inplace_lens.tracer.recording.timeline import timeline
 
 _MARKED_PASSES = 8
@@ -18,6 +18,8 @@ class BackwardPass(NamedTuple):
     stack: Stack
     time: int
     retains: bool
+    # False for `autograd.grad`, which returns the gradients.
+    accumulates: bool
     # How many times its line has now been reached by the same calls.
     iteration: int
     marks_nodes: bool
@@ -31,20 +33,24 @@ class Passes:
         self._marked_in_a_row: dict[Site, int] = {}
         self._last_unmarked: dict[Site, BackwardPass] = {}
 
-    def begin(self, stack: Stack, retains: bool, nested: bool) -> BackwardPass:
+    def begin(self, stack: Stack, retains: bool, accumulates: bool, nested: bool) -> BackwardPass:
         outer = self._outermost
         if nested and outer is not None:
             # On an accelerator a nested pass runs in a thread of the engine's, with none of the user's frames.
             stack = stack if user_calls(stack) else outer.stack
-            return BackwardPass(stack, timeline.tick(), retains, outer.iteration, outer.marks_nodes, nested=True)
+            return outer._replace(
+                stack=stack, time=timeline.tick(), retains=retains, accumulates=accumulates, nested=True
+            )
         site = site_of(stack)
-        path = tuple([site_of([call]) for call in user_calls(stack)])
+        path = sites_of(stack)
         self._reached[path] = iteration = self._reached.get(path, 0) + 1
         self._marked_in_a_row[site] = in_a_row = self._marked_in_a_row.get(site, 0) + 1
         marks_nodes = in_a_row <= _MARKED_PASSES
         if not marks_nodes:
             self._marked_in_a_row = {site: _MARKED_PASSES}
-        self._outermost = BackwardPass(stack, timeline.tick(), retains, iteration, marks_nodes, nested=False)
+        self._outermost = BackwardPass(
+            stack, timeline.tick(), retains, accumulates, iteration, marks_nodes, nested=False
+        )
         return self._outermost
 
     def finish(self, done: BackwardPass) -> None:

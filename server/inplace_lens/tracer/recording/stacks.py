@@ -130,6 +130,11 @@ def site_of(stack: Stack) -> Site:
     return site
 
 
+def sites_of(stack: Stack) -> tuple[Site, ...]:
+    """Equal for two stacks that came by the same calls of the user's."""
+    return tuple([site_of([call]) for call in user_calls(stack)])
+
+
 def _first_offset(code: CodeType, offset: int) -> int:
     """The interpreter reports another offset for the same call once it has specialised it."""
     if sys.version_info >= (3, 11):
