@@ -63,6 +63,31 @@ def test_names_shape_and_columns(tmp_path):
     assert [step.name for step in finding.graph_path] == ["SumBackward0", "MulBackward0", "SigmoidBackward0"]
 
 
+@pytest.mark.parametrize(
+    ("saved", "write", "name"),
+    [
+        ("values", "values[1:] += 1", "values"),
+        ("values", "F.relu(values, inplace=True)", "values"),
+        ("values", "torch.topk(torch.ones(3), 2, out=(values, torch.tensor([0, 0])))", "values"),
+        ("values", "torch._foreach_add_([torch.ones(2), values], 1)", "values"),
+        ("layer.bias.grad", "nn.utils.clip_grad_norm_(layer.parameters(), 0.1)", "layer.bias.grad"),
+        ("layer.bias.grad", "layer.zero_grad(set_to_none=False)", "layer.bias.grad"),
+        ("average.module.bias", "average.update_parameters(layer)", "average.module.bias"),
+        ("layer.bias", "nn.utils.vector_to_parameters(torch.zeros(6), layer.parameters())", "layer.bias"),
+    ],
+)
+def test_the_name_is_that_of_the_written_tensor_whatever_the_line_shows(tmp_path, saved, write, name):
+    program = f"""
+        layer, values = nn.Linear(2, 2), torch.ones(2)
+        average = torch.optim.swa_utils.AveragedModel(layer)
+        layer(torch.ones(2)).sum().backward()
+        loss = (torch.ones(2, requires_grad=True) * {saved}).sum()
+        {write}
+        loss.backward()
+    """
+    assert run_text(tmp_path, program).findings[0].tensor.name == name
+
+
 def test_a_parameter_is_named_by_its_path_and_declared_shape(tmp_path):
     program = """
         model = nn.Sequential(nn.Linear(3, 4), nn.Linear(4, 2))

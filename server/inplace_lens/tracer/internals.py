@@ -60,6 +60,14 @@ DYNAMO_ENTRY_FILE = "_dynamo/eval_frame.py"
 COMPILER_FOLDERS = ("_functorch/_aot_autograd", "_inductor")
 GENERATED_FILES = ("<eval_with_key>", "<runtime_wrapper", "<codegen")
 MODULE_CALL_WRAPPER = "_wrapped_call_impl"
+# These hand a call on to its kernel or collective with the arguments as they came.
+PASSING_FILES = (
+    "_tensor.py",
+    "_ops.py",
+    "utils/_device.py",
+    "distributed/distributed_c10d.py",
+    "distributed/c10d_logger.py",
+)
 
 # The methods of a process group whose first argument is written, by the name that users know them under.
 COLLECTIVES = {

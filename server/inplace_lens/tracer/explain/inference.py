@@ -16,7 +16,7 @@ def explain_inference_tensor(refusal: Refusal) -> Finding:
     is_saved = "cannot be saved" in refusal.message
     tensor = next((tensor for tensor in refusal.inputs if tensor.is_inference()), None)
     record = record_of(tensor) if tensor is not None else None
-    live = find_live(record)
+    live = find_live(record, tensor)
     name = (None if is_saved else written_name(refusal.call)) or (live[0] if live else None)
     subject = Subject(tensor, record, None)
     subject.name = name

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 
 from torch import Tensor
 
 from inplace_lens.tracer import internals
 from inplace_lens.tracer.explain.locations import blamed_call, library_calls
-from inplace_lens.tracer.explain.syntax import short_text, spot_of, targets_of
+from inplace_lens.tracer.explain.syntax import short_text, spot_of, targets_of, unpacked
 from inplace_lens.tracer.recording.files import TORCH
 from inplace_lens.tracer.recording.routes import is_in_place_name
 from inplace_lens.tracer.recording.stacks import Stack
 from inplace_lens.tracer.recording.storages import WritingCall
+
+# The parts of torch that write the very tensor that they are given. `clip_grad_norm_` and its like write others.
+_WRITE_THEIR_ARGUMENT = tuple(
+    os.path.join(TORCH, *path.split("/"))
+    for path in ("nn/functional.py", "nn/init.py", "nn/modules/", "autograd/graph.py", *internals.PASSING_FILES)
+)
 
 
 def operation_of(call: WritingCall) -> str:
@@ -37,12 +44,21 @@ def written_name(call: WritingCall) -> str | None:
     spot = spot_of(blamed_call(call.stack))
     if spot is None or not is_direct(call.stack) or operation_of(call) in ("optimizer.step", "load_state_dict"):
         return None
+    if not all(code.co_filename.startswith(_WRITE_THEIR_ARGUMENT) for code, _ in library_calls(call.stack)):
+        return None
     if isinstance(spot.node, ast.stmt) or call.whole_statement:
         # Without columns, the name is known only if the statement holds a single write.
-        names = {name for node in ast.walk(spot.statement) if (name := short_text(_written_by(node, None)))}
-        own = short_text(_written_by(spot.statement, None))
+        names = {name for node in ast.walk(spot.statement) if (name := _as_name(_written_by(node, None)))}
+        own = _as_name(_written_by(spot.statement, None))
         return own or (names.pop() if len(names) == 1 else None)
-    return short_text(_written_by(spot.node, call))
+    return _as_name(_written_by(spot.node, call))
+
+
+def _as_name(written: ast.expr | None) -> str | None:
+    """`x` for `x[:, 0]`, to go with the whole tensor's shape. None for several tensors, as in `out=(a, b)`."""
+    while isinstance(written, ast.Subscript) and any(isinstance(part, ast.Slice) for part in unpacked(written.slice)):
+        written = written.value
+    return None if isinstance(written, (ast.Tuple, ast.List, ast.ListComp)) else short_text(written)
 
 
 def _written_by(node: ast.AST, call: WritingCall | None) -> ast.expr | None:

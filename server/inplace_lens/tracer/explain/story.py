@@ -33,7 +33,7 @@ class Subject:
     def __init__(self, tensor: Tensor | None, record: StorageRecord | None, write: LoggedWrite | None) -> None:
         written = written_name(write.call) if write else None
         self.parameter = bool(write and write.parameter)
-        live = find_live(record)
+        live = find_live(record, tensor)
         self.name = written or (live[0] if live else None)
         self.other_name = live[0] if live and self.parameter and live[0] != self.name and "." in live[0] else None
         base = internals.base_of(tensor) if tensor is not None else None

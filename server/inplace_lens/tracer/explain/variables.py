@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from inplace_lens.tracer import internals
 from inplace_lens.tracer.recording.files import is_user_file
+from inplace_lens.tracer.recording.regions import region_of
 from inplace_lens.tracer.recording.stacks import user_frame
 from inplace_lens.tracer.recording.storages import StorageRecord, record_of
 
@@ -18,8 +19,8 @@ _MOST_ITEMS = 64
 _MOST_LEVELS = 8
 
 
-def find_live(record: StorageRecord | None) -> tuple[str, Tensor] | None:
-    """The shortest way from a live variable to a tensor on this storage. No property or other user code is run."""
+def find_live(record: StorageRecord | None, tensor: Tensor | None) -> tuple[str, Tensor] | None:
+    """The shortest way from a live variable to the memory of `tensor`. No property or other user code is run."""
     level = list(_live_variables())
     seen: set[int] = set()
     found = []
@@ -27,8 +28,10 @@ def find_live(record: StorageRecord | None) -> tuple[str, Tensor] | None:
         following: list[tuple[str, Any]] = []
         for name, value in level:
             if isinstance(value, Tensor):
-                if record is not None and record_of(value) is record:
+                if record is not None and record_of(value) is record and not _lies_apart(value, tensor):
                     found.append((name, value))
+                elif type(value) in (Tensor, nn.Parameter) and internals.base_of(value) is None and value.is_leaf:
+                    following.append((f"{name}.grad", value.grad))
             elif id(value) not in seen and len(seen) < _MOST_OBJECTS:
                 seen.add(id(value))
                 following.extend(_members(name, value))
@@ -38,6 +41,14 @@ def find_live(record: StorageRecord | None) -> tuple[str, Tensor] | None:
             break
         level = following
     return min(found, key=lambda entry: internals.base_of(entry[1]) is not None, default=None)
+
+
+def _lies_apart(one: Tensor, other: Tensor | None) -> bool:
+    """Parameters that are cut from one flat buffer share a storage, and must not get each other's names."""
+    first, second = region_of(one), region_of(other) if other is not None else None
+    if first is None or second is None or first == second:
+        return False
+    return first.byte_span()[1] <= second.byte_span()[0] or second.byte_span()[1] <= first.byte_span()[0]
 
 
 def _live_variables() -> Iterator[tuple[str, Any]]:
