@@ -25,9 +25,15 @@ def load(shell: Any, thorough: bool = False) -> None:
         from inplace_lens.tracer.block import print_finding
         from inplace_lens.tracer.recording.files import forget_texts
 
+        told: set[str] = set()
+
         def explain_findings(_result: object) -> None:
             for finding in block.take():
                 print_finding(_with_cells_to_rerun(finding))
+            for notice in block.report().notices:
+                if notice not in told:
+                    told.add(notice)
+                    print(f"inplace-lens: {notice}", file=sys.stderr)
             forget_texts()
 
         shell.events.register("post_run_cell", explain_findings)

@@ -38,3 +38,9 @@ def test_cell_and_line_and_the_cells_to_rerun(run_cell, tmp_path):
         assert write in run_cell("import importlib, edited; importlib.reload(edited).spoil(x.exp()).sum().backward()")
     run_cell("%unload_ext inplace_lens")
     assert run_cell("x.exp().add_(1).sum().backward()") == ""
+
+
+def test_what_the_tracer_cannot_do_is_said_once(run_cell):
+    run_cell("import torch; del torch._C._increment_version")
+    assert "Tracing of TorchScript and compiled code is off" in run_cell("%load_ext inplace_lens")
+    assert run_cell("torch.ones(2).add_(1)") == ""
