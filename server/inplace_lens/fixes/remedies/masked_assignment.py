@@ -11,7 +11,7 @@ from inplace_lens.fixes.remedies.rebinding import risk_of_rebinding
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
-from inplace_lens.fixes.syntax.editing import TORCH, Change
+from inplace_lens.fixes.syntax.editing import TORCH
 from inplace_lens.fixes.syntax.expressions import brief, called_name, is_data, is_path, receiver, spelled
 from inplace_lens.fixes.syntax.variables import defined_value, is_number
 from inplace_lens.fixes.syntax.writes import Form
@@ -35,7 +35,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
     name, condition, filler = document.text(tensor), document.text(mask), document.text(value)
 
     def draft(kind: str, function: str, expression: str, fit: Fit, is_exact: bool) -> Draft:
-        change: Change = editing.replace(document, statement, f"{name} = {expression}")
+        change = editing.replace(document, statement, f"{name} = {expression}")
         title = f"Replace the masked assignment to {brief(tensor)} with `{function}`"
         caveat = "The result may differ in dtype, or the value in shape." if risk.safe else risk.caveat
         return Draft(kind, title, [change], fit, risk.safe and is_exact, caveat)

@@ -55,16 +55,13 @@ def _tracked(write: WriteSite, data: ast.Attribute) -> list[Change]:
 def _for_lasting_state(scene: Scene, write: WriteSite, data: ast.Attribute) -> Iterator[Draft]:
     """A parameter or buffer is meant to change outside the graph, so the save gets a copy instead."""
     document, statement = write.document, write.statement
-    if not document.owns_lines(statement) or "\n" in document.text(statement):
-        return
     changes = [_without_data(write, data)]
     if write.form is Form.DATA and isinstance(statement, ast.Assign):
         changes = [
             editing.replace(document, statement, f"{document.text(data.value)}.copy_({document.text(statement.value)})")
         ]
     if grad_mode_around(document, statement) is None:
-        header = f"with {TORCH}.no_grad():\n{document.indent(statement)}{document.indent_unit}"
-        changes.insert(0, editing.prefix(document, statement, header))
+        changes.insert(0, editing.wrap_line(document, statement, f"with {TORCH}.no_grad():"))
     for copy in copies_for_the_save(scene):
         if copy.name == "clone-read":
             title = f"{copy.title}, and replace `.data` by `torch.no_grad()`"

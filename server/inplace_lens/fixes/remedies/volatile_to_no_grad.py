@@ -28,11 +28,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
         changes, names = [editing.remove_argument(document, call, flag) for call, flag in flags], produced(statement)
         # In `model(Variable(x, volatile=True))` the statement itself does the computing.
         if any(isinstance(document.parent(call), ast.Call) for call, _ in flags):
-            if "\n" in document.text(statement) or not document.owns_lines(statement):
-                return
-            changes.append(
-                editing.prefix(document, statement, f"{_HEADER}\n{document.indent(statement)}{document.indent_unit}")
-            )
+            changes.append(editing.wrap_line(document, statement, _HEADER))
     elif tensor := _flagged(statement, True):
         changes, names = [editing.delete(document, [statement])], {tensor}
     else:

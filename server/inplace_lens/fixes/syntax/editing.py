@@ -154,6 +154,14 @@ def wrap(document: Document, statements: Sequence[ast.stmt], header: str) -> Cha
     return Change(document, start, end, f"{indent}{header}\n{body}")
 
 
+def wrap_line(document: Document, statement: ast.stmt, header: str) -> Change:
+    """Like `wrap` for a statement of one line, whose text other changes can then still edit."""
+    _require_own_lines(document, [statement])
+    if last_line(statement) != statement.lineno:
+        raise Unfixable
+    return prefix(document, statement, f"{header}\n{document.indent(statement)}{document.indent_unit}")
+
+
 def dedent(document: Document, statements: Sequence[ast.stmt], outer: ast.stmt) -> Change:
     """Brings neighbouring statements to the indentation of `outer`."""
     first = _first_comment_line(document, statements[0])
