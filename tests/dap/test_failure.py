@@ -113,6 +113,13 @@ def test_silent_wrong_gradients_are_printed_and_thorough_sees_more(editor):
     assert "trained" in editor.output("stdout")
 
 
+def test_a_terminal_gets_the_report_too(editor):
+    editor.start(program=TRAIN, console="integratedTerminal").stop().resume()
+
+    assert editor.exit_code() == 1
+    assert editor.terminals[0].communicate(timeout=60)[1].count("error[saved-overwritten]") == 1
+
+
 def test_running_without_debugging_still_reports(editor):
     editor.start(program=TRAIN, noDebug=True, console="integratedTerminal")
 

@@ -99,6 +99,17 @@ open("seen.txt", "w").write(f"{visible} {os.environ['GREETING']}")
   await workbench.stopDebugging();
 });
 
+test("wrong gradients that raise nothing are announced", async ({ workbench, workspace, page }) => {
+  workspace.write("train.py", LATE_WRITE.replace("scratch += 1", "scratch.data += 1"));
+  await workbench.open(workspace.root, workspace.path("train.py"));
+  await page.keyboard.press("F5");
+
+  await expect(workbench.notifications).toContainText("a write at train.py:7");
+  await workbench.notifications.getByRole("button", { name: "Show the tensor's story" }).click();
+  await expect(workbench.webview.locator("header")).toContainText("observed in a run");
+  await expect(workbench.terminal).toContainText("gradients");
+});
+
 test("attaching to a listening job lands on the write", async ({ workbench, workspace, page }) => {
   workspace.copySample("first-example");
   const cli = path.join(REPOSITORY, ".venv", "bin", "inplace-lens");

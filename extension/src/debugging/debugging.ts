@@ -3,10 +3,12 @@ import { BUNDLE, bundledCommand } from "../bundle";
 import { folderOf, type Interpreters } from "../interpreters/interpreters";
 import { NO_PYTHON } from "../interpreters/model";
 import { ConfigurationProvider, DEBUG_TYPE, launchConfiguration, scriptPath } from "./configuration";
+import { SilentFindings } from "./silent-findings";
 import { WidgetRaceRemedy } from "./widget-race";
 
 export function registerDebugging(interpreters: Interpreters, onReport: (report: unknown) => void): vscode.Disposable {
   const provider = new ConfigurationProvider(interpreters);
+  const silentFindings = new SilentFindings();
   const offer = { provideDebugConfigurations: () => [launchConfiguration()] };
   const { Initial, Dynamic } = vscode.DebugConfigurationProviderTriggerKind;
   const focusTopFrame = () => void vscode.commands.executeCommand("workbench.action.debug.callStackTop");
@@ -29,6 +31,7 @@ export function registerDebugging(interpreters: Interpreters, onReport: (report:
       if (session.type !== DEBUG_TYPE || event !== "inplaceLens/report") return;
       provider.noteReport(body);
       onReport(body);
+      silentFindings.announce(session, body);
     }),
   );
 }

@@ -149,9 +149,9 @@ def _in_terminal(arguments: Message) -> bool:
 
 
 def _plugins(arguments: Message) -> dict[str, str]:
-    if not arguments.get("noDebug"):
-        return {PLUGIN: ""}
-    return {TERMINAL_PLUGIN: ""} if _in_terminal(arguments) else {}
+    # In this order, so that the report is printed before the program stops.
+    wanted = {TERMINAL_PLUGIN: _in_terminal(arguments), PLUGIN: not arguments.get("noDebug")}
+    return {plugin: "" for plugin, is_wanted in wanted.items() if is_wanted}
 
 
 def _words(args: str | list[str]) -> tuple[str, ...]:

@@ -56,7 +56,7 @@ def recorded_facts(finding: Finding, point: Point) -> list[Message]:
         facts["times written here"] = write.count if write.count > 1 else None
     elif point.primary:
         facts["operation"] = finding.operation
-    facts["iteration that failed"] = finding.iteration
+    facts["execution of the failing line"] = finding.iteration
     return [
         {"name": name, "value": str(value), "variablesReference": 0, "presentationHint": {"attributes": ["readOnly"]}}
         for name, value in facts.items()

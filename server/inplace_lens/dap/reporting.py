@@ -11,9 +11,9 @@ from inplace_lens.dap.configuration import Plan
 from inplace_lens.dap.protocol import REPORT_EVENT
 from inplace_lens.findings import Report, ReportError, Severity
 from inplace_lens.launching import collect_reports, merge_reports
-from inplace_lens.launching.collect import REPORT_PATTERN
 from inplace_lens.report.plain import render_finding
 from inplace_lens.tracer.debugger.messages import News
+from inplace_lens.tracer.options import REPORT_PATTERN
 
 
 class Reporter:

@@ -10,8 +10,6 @@ from pathlib import Path
 from inplace_lens.findings import Finding, Launch, Report, Severity
 from inplace_lens.tracer.options import REPORT_PATTERN
 
-__all__ = ["REPORT_PATTERN", "collect_reports", "merge_reports"]
-
 
 def collect_reports(folder: str | os.PathLike[str], launch: Launch | None = None) -> Report:
     """Safe to call while the run goes on: each process replaces its file in one step."""

@@ -1,4 +1,4 @@
-"""The plugin for Ctrl+F5 in a terminal: nothing stops there, and the terminal hides the debug console's report."""
+"""The plugin for a launch in a terminal, which hides the debug console's report."""
 
 from __future__ import annotations
 

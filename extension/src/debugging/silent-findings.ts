@@ -1,0 +1,28 @@
+import * as path from "node:path";
+import * as vscode from "vscode";
+
+interface Place {
+  path: string;
+  line: number;
+}
+
+/** The fields that we read of a run's report. */
+interface RunReport {
+  findings: { kind: string; cause?: Place | null }[];
+}
+
+/** A run with wrong gradients and no error stops nowhere, and would look clean. */
+export class SilentFindings {
+  private readonly told = new WeakSet<vscode.DebugSession>();
+
+  announce(session: vscode.DebugSession, { findings }: RunReport): void {
+    const silent = findings.find(({ kind }) => kind === "untracked-write");
+    if (!silent || this.told.has(session)) return;
+    this.told.add(session);
+    const where = silent.cause ? ` at ${path.basename(silent.cause.path)}:${silent.cause.line}` : "";
+    const message = `inplace-lens: a write${where} changed a saved tensor and torch did not notice, so the gradients may be wrong.`;
+    void vscode.window.showWarningMessage(message, "Show the tensor's story").then((accepted) => {
+      if (accepted) void vscode.commands.executeCommand("inplaceLens.showStory");
+    });
+  }
+}
