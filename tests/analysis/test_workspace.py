@@ -160,3 +160,8 @@ def test_a_training_script_inside_a_package_is_still_a_program(tmp_path):
     (tmp_path / "train.py").write_text(f"{SAVE}z = y.add_(1)\n{BACKWARD}")
     (finding,) = Analyzer().analyze(str(tmp_path / "train.py")).findings
     assert (finding.severity, finding.cause.line) == (Severity.ERROR, 3)
+
+
+def test_detaching_is_not_advised_for_two_losses_on_one_forward_pass():
+    (finding,) = findings_in(f"{SAVE}{BACKWARD}y.mean().backward()\n")
+    assert "one `backward()` of their sum" in finding.notes[0]

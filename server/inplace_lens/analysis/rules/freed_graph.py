@@ -16,6 +16,12 @@ from inplace_lens.findings import Kind
 if TYPE_CHECKING:
     from inplace_lens.analysis.pytorch.world import TorchWorld
 
+_CARRIED = "`retain_graph=True` hides this until the parameters change: recompute the value, or detach it"
+_SHARED = (
+    "two losses on one forward pass need one `backward()` of their sum, and a loss on the result of `autograd.grad` "
+    "needs `create_graph=True`; detach only what is constant"
+)
+
 
 def check_node(world: TorchWorld, backward: Backward, node: Node) -> None:
     earlier = node.freed_by
@@ -33,7 +39,7 @@ def check_node(world: TorchWorld, backward: Backward, node: Node) -> None:
             "origin": locate_if(origin, "this keeps the old graph in use"),
             "backward": locate(backward.site, "the next time round" if repeated else ""),
             "operation": "backward",
-            "notes": ("`retain_graph=True` hides this until the parameters change: recompute the value, or detach it",),
+            "notes": (_CARRIED if repeated else _SHARED,),
         }
 
     world.reporter.report(Kind.FREED_GRAPH, earlier.site, min(meeting, node.confidence), details)
