@@ -34,6 +34,7 @@ test("a fix is proved after a run, even one without debugging", async ({ workben
   await workbench.goTo(7, 3);
   await workbench.run("inplace-lens: Prove fixes");
   await expect(workbench.notifications).toContainText(/proven/i);
+  await expect(workbench.notifications.getByRole("button", { name: "Show logs" })).toBeVisible();
   expect(workspace.read("main.py")).toBe(original);
   await workbench.goTo(7, 3);
   await workbench.applyCodeAction("(proven)");

@@ -32,6 +32,12 @@ async def test_the_hover_tells_the_story_in_order(editor):
     assert await editor.hover(buffer, "torch.ones") is None
 
 
+async def test_a_brief_hover_does_not_repeat_the_related_information(start_editor):
+    editor = await start_editor(briefHover=True)
+    story = await editor.hover(await editor.open("main.py", SCRIPT), "mul_")
+    assert "**written** ([main.py:5]" in story and "**saved**" not in story
+
+
 async def test_inline_labels_mark_the_three_lines_unless_turned_off(editor):
     buffer = await editor.open("main.py", SCRIPT)
     assert await editor.labels(buffer) == {

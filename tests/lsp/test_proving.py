@@ -63,7 +63,9 @@ async def test_verdicts_show_in_the_titles_while_the_text_stands(editor):
     assert not any(action.title.lower().startswith(title) for action in others for title in rejected)
     progress = list(editor.client.progress_reports.values())[-1]
     assert progress[0].cancellable and [progress[1].kind, progress[-1].kind] == ["report", "end"]
-    assert "proven" in editor.messages[-1]
+    assert "proven" in editor.messages[-1] and "main.py ran with no arguments" in editor.messages[-1]
+    logged = [entry.message for entry in editor.client.log_messages]
+    assert all(f"{each['verdict']}: {each['title']} ({each['reason']})" in logged for each in results)
     assert (editor.root / "helper.py").read_text() == HELPER
 
     editor.write("main.py", script.read_text() + "print()\n")

@@ -3,8 +3,11 @@ import {
   CloseAction,
   ErrorAction,
   LanguageClient,
+  MessageType,
   RevealOutputChannelOn,
   type ServerOptions,
+  ShowMessageNotification,
+  type ShowMessageParams,
 } from "vscode-languageclient/node";
 import type { Interpreters } from "../interpreters/interpreters";
 import { withRenderedLink, withRenderedLinks } from "./kind-pages";
@@ -26,6 +29,7 @@ export class Client extends LanguageClient {
         inplaceLens: serverSettings(interpreters),
         trusted: vscode.workspace.isTrusted,
         clientCommands: true,
+        briefHover: true,
       }),
       initializationFailedHandler: () => false,
       errorHandler: {
@@ -53,9 +57,18 @@ export class Client extends LanguageClient {
         },
       },
     });
+    this.onNotification(ShowMessageNotification.type, (message) => void showInFull(message, log));
   }
 
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);
   }
+}
+
+/** Without a button VS Code shows only the first few words of a message. */
+async function showInFull({ type, message }: ShowMessageParams, log: vscode.LogOutputChannel): Promise<void> {
+  const { showErrorMessage, showWarningMessage, showInformationMessage } = vscode.window;
+  const milder = type === MessageType.Warning ? showWarningMessage : showInformationMessage;
+  const show = type === MessageType.Error ? showErrorMessage : milder;
+  if (await show(message, "Show logs")) log.show();
 }

@@ -65,12 +65,15 @@ class Presenter:
             data={"id": shown.id, "observed": finding.observed},
         )
 
-    def story(self, finding: Finding) -> str:
+    def story(self, finding: Finding, only_cause: bool) -> str:
         """Markdown. It leaves out the message, which the editor shows beside it with the squiggle."""
         evidence = "Seen in a run" if finding.observed else "Predicted from source"
         if finding.ranks:
             evidence += f" on rank{'s' * (len(finding.ranks) > 1)} {', '.join(map(str, finding.ranks))}"
-        steps = [f"{number}. {self._step(point)}" for number, point in enumerate(labelled_points(finding), 1)]
+        points = labelled_points(finding)
+        steps = [f"{number}. {self._step(point)}" for number, point in enumerate(points, 1)]
+        if only_cause:
+            steps = [self._step(point) for point in points if point.role == "cause"]
         notes = [f"Note: {_escape(note)}" for note in finding.notes]
         link = f"[About {finding.kind.value}]({_page_uri(finding)})"
         return "\n\n".join([f"**{evidence}**", "\n".join(steps), *notes, link])

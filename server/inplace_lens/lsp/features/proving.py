@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 import threading
 import uuid
@@ -21,6 +22,9 @@ from inplace_lens.sources import Loader
 
 PROVE_FIXES = "inplaceLens.server.proveFixes"
 STOP_SECONDS = 10
+_TALLY_WORDS = {Verdict.RUNS: "error-free but not proven"}
+_OWN_ARGUMENTS = "To prove with your own arguments, debug the program with them first."
+log = logging.getLogger(__name__)
 
 
 def launch_for(shown: Shown, session: Session) -> Launch:
@@ -96,8 +100,12 @@ class Prover:
         if fixes is None:
             return None
         session.suggestions.record_proof(shown, fixes, offer.suppression, texts)
+        for fix in fixes:
+            log.info("%s: %s%s", fix.verdict.value, fix.title, f" ({fix.reason})" if fix.reason else "")
         if texts.agrees_with(session.documents.load):
-            session.tell(_summary(fixes))
+            is_repeat = shown.observed is not None and shown.observed.launch is not None
+            how = "" if is_repeat or not fixes else f" {launch_name(launch)} ran with no arguments. {_OWN_ARGUMENTS}"
+            session.tell(_summary(fixes) + how)
         else:
             session.tell("the code changed during the proof, so its verdicts do not apply.", types.MessageType.Warning)
         return fixes
@@ -131,7 +139,7 @@ def _summary(fixes: Sequence[Fix]) -> str:
     if not fixes:
         return "there is no fix to prove for this finding."
     counts = Counter(fix.verdict for fix in fixes)
-    tally = ", ".join(f"{counts[verdict]} {verdict.value}" for verdict in Verdict if counts[verdict])
+    tally = ", ".join(f"{counts[each]} {_TALLY_WORDS.get(each, each.value)}" for each in Verdict if counts[each])
     best = min(fixes, key=lambda fix: list(Verdict).index(fix.verdict))
     reason = f": {best.reason.rstrip('.')}" if best.reason else ""
     if best.verdict in (Verdict.PROVEN, Verdict.RUNS):

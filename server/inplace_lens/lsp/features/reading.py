@@ -17,7 +17,8 @@ class Reading:
         under = [shown for shown in self._session.shown() if self._presenter.touches(shown.place, uri, cursor)]
         if not under:
             return None
-        stories = "\n\n---\n\n".join(self._presenter.story(shown.finding) for shown in under)
+        brief = self._session.settings.brief_hover
+        stories = "\n\n---\n\n".join(self._presenter.story(shown.finding, brief) for shown in under)
         target = self._presenter.locate(under[0].place)
         return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, stories), target.range if target else None)
 

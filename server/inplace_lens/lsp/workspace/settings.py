@@ -34,6 +34,7 @@ class Settings:
         given = options if isinstance(options, dict) else {}
         self.trusted = given.get("trusted", True) is True
         self.client_commands = given.get("clientCommands") is True
+        self.brief_hover = given.get("briefHover") is True
         self.window = self.parse(given.get(SECTION))
         self.by_folder: dict[str, Values] = {}
 
