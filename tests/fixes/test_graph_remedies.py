@@ -43,6 +43,51 @@ def test_a_step_moves_with_its_comment_and_its_zero_grad():
     ]
 
 
+def with_line_between(line):
+    return GAN.replace("        loss_g.backward()", f"        {line}\n        loss_g.backward()")
+
+
+@pytest.mark.parametrize(
+    ("line", "is_offered"),
+    [
+        ("if late: continue", False),
+        ("if done: break", False),
+        ("for each in more: break", True),
+        ("for each in more: pass\n        else: continue", False),
+        ("def helper(): return 1", True),
+    ],
+)
+def test_a_step_is_not_moved_past_a_jump(line, is_offered):
+    assert ("move-update" in names_offered(with_line_between(line), "stale-graph", **STEP)) == is_offered
+
+
+def test_a_backward_is_not_put_off_past_a_jump():
+    text = "for x in data:\n    one.backward()  # cause\n    {}\n    other.backward()  # backward\n"
+    offered = ["merge-backward" in names_offered(text.format(line), "freed-graph") for line in ("pass", "if x: break")]
+    assert offered == [True, False]
+
+
+def test_the_title_names_the_line_of_a_backward_under_a_condition():
+    text = GAN.replace("loss_g.backward()", "if ready:\n            loss_g.backward()")
+    assert (
+        "after the backward on line 11" in named(fixes_for(program(text), "stale-graph", **STEP), "move-update").title
+    )
+
+
+def test_a_backward_is_not_limited_to_get_past_a_write_in_its_own_forward():
+    text = """
+        def forward(x):
+            out = x @ weight  # saved
+            weight.data.mul_(0.9)  # cause
+            return out
+        loss = forward(x).sum()  # to-saved to-cause
+        loss.backward()  # backward
+        optimizer.step()
+    """
+    names = names_offered(text, "untracked-write", tensor={"name": "weight", "parameter": True}, via="data")
+    assert names and "limit-backward" not in names
+
+
 def test_a_step_takes_along_only_what_belongs_to_it():
     text = """
         score = D(G(noise))  # saved

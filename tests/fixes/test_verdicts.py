@@ -54,6 +54,31 @@ def judged(trials, *fixes):
     return [attempt.fix for attempt in Judge(trials, problem_in(trials), lambda _: None).judge_all(fixes)]
 
 
+LATE_BRANCH = """
+    G, D = nn.Linear(4, 4), nn.Linear(4, 1)
+    opt_g, opt_d = torch.optim.SGD(G.parameters(), lr=0.01), torch.optim.SGD(D.parameters(), lr=0.01)
+    for step in range({steps}):
+        fake = G(torch.randn(8, 4))
+        loss_g = D(fake).square().mean()
+        opt_d.zero_grad()
+        D(fake.detach()).square().mean().backward()
+        opt_d.step()
+        if step >= 1000:
+            D.weight.square().sum().backward()
+        opt_g.zero_grad()
+        loss_g.backward()
+        opt_g.step()
+"""
+
+
+@pytest.mark.parametrize(("steps", "verdict"), [(3, Verdict.PROVEN), (2000, Verdict.RUNS)])
+def test_a_move_past_a_branch_with_a_backward_is_proven_only_by_a_whole_run(trials_in, tmp_path, steps, verdict):
+    write(tmp_path, LATE_BRANCH.format(steps=steps))
+    trials = trials_in(tmp_path)
+    (fix,) = judged(trials, suggest_fixes(problem_in(trials).finding, read_source)[0])
+    assert (fix.name, fix.verdict, fix.guess) == ("move-update", verdict, verdict is Verdict.RUNS)
+
+
 def test_a_stray_detach_is_rejected_and_the_plain_form_is_proven(trials_in, tmp_path):
     path = write(tmp_path, RESIDUAL)
     before = path.read_bytes()

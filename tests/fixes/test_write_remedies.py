@@ -69,6 +69,7 @@ def test_a_write_to_an_argument_is_unsafe_and_says_why():
     "text",
     [
         "def shift(x):\n    x += 1  # cause\n",
+        "def normalise(x):\n    x.clamp_(min=0)  # cause\n    x /= x.sum()\n",
         "for p in params:\n    p.mul_(0.9)  # cause\n    p.add_(p.grad)\n",
         "def visit(i):\n    seen[i] = True  # cause\n    return seen\n",
     ],

@@ -56,3 +56,5 @@ class Fix:
     intent: Intent = Intent.KEEPS
     # One of several readings of what the author meant, so running without an error is no reason to apply it.
     guess: bool = False
+    # The line of a branch in which the fix may change the gradients. Only a run to the program's end can prove it.
+    depends_on_branch: str = ""

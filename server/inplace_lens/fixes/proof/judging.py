@@ -141,6 +141,10 @@ class Judge:
         if self._finding.retained and self._finding.kind is Kind.STALE_GRAPH and _adds_clone(attempt.fix):
             changed = replace(attempt, fix=replace(attempt.fix, guess=True))
             return _ruled(changed, Verdict.RUNS, f"{same}, but the copy keeps an old graph alive", difference)
+        if (branch := attempt.fix.depends_on_branch) and not run.is_complete:
+            unsure = replace(attempt, fix=replace(attempt.fix, guess=True))
+            reason = f"{same}, but they may differ later, when the branch on {branch} is taken"
+            return _ruled(unsure, Verdict.RUNS, reason, difference)
         return _ruled(attempt, Verdict.PROVEN, same, difference)
 
     def _without_reference(self, attempt: Attempt, run: Run) -> Attempt:

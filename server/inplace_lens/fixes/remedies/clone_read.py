@@ -33,6 +33,7 @@ _SAVES_ITS_RESULT = re.compile(r"sigmoid|tanh?|relu|(log_)?softmax|exp(m1|2)?|r?
 _WRAPS_ARRAY = ("from_numpy", "as_tensor")
 _TAKES_LIST = ("cat", "concat", "stack", "hstack", "vstack", "len", "zip")
 _MOST_GUESSES = 3
+_OLD_VALUES = "Backward now uses the values from before the write."
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
@@ -79,13 +80,14 @@ def copies_for_the_save(scene: Scene) -> Iterator[Draft]:
 def _clone_operands(scene: Scene, document: Document, reads: list[ast.expr], fit: Fit) -> Draft:
     is_certain = fit is not Fit.LAST_RESORT and scene.finding.kind is Kind.SAVED_OVERWRITTEN
     clones = " and ".join(f"{brief(read, 60)[:-1]}.clone()`" for read in reads)
+    only_reads = all(is_only_read(document, read) for read in reads)
     return Draft(
         "clone-read",
         f"Clone the read{'s' * (len(reads) > 1)} on {document.line_name(reads[0])}: {clones}",
         [change for read in reads for change in editing.call_method(document, read, "clone()")],
         fit,
-        safe=is_certain and all(is_only_read(document, read) for read in reads),
-        caveat="If the call is meant to change this tensor, it now changes the copy.",
+        safe=is_certain and only_reads,
+        caveat=_OLD_VALUES if only_reads else "If the call is meant to change this tensor, it now changes the copy.",
     )
 
 

@@ -13,13 +13,13 @@ from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.editing import Change
 from inplace_lens.fixes.syntax.expressions import called_name, is_path, keyword, receiver, spelled, targets_of
-from inplace_lens.fixes.syntax.flow import used
+from inplace_lens.fixes.syntax.flow import feeding, used
 from inplace_lens.fixes.syntax.variables import assignments, defined_value
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
     change = limit_to_next_step(scene)
-    if change is not None and scene.backward is not None and scene.updates_parameter:
+    if change is not None and scene.backward is not None and scene.updates_parameter and not _writes_in_forward(scene):
         # Where the stale weights lie between the loss and those it trains, the backward needs them all the same.
         is_likely = scene.finding.operation == "optimizer.step" and scene.finding.origin is not None
         place = scene.backward.document.line_name(scene.backward.statement)
@@ -31,6 +31,15 @@ def propose(scene: Scene) -> Iterator[Draft]:
             fit=Fit.BEST if is_likely else Fit.FALLBACK,
             intent=Intent.REARRANGES,
         )
+
+
+def _writes_in_forward(scene: Scene) -> bool:
+    """The loss's own forward changes the parameter, so that is one of those that the backward trains."""
+    meetings = scene.meetings(scene.finding.cause, scene.finding.backward)
+    return any(
+        isinstance(each.first, ast.Assign) and each.first in feeding([each.first, *each.between], used(each.second))
+        for each in meetings
+    )
 
 
 def limit_to_next_step(scene: Scene) -> Change | None:

@@ -10,7 +10,7 @@ from inplace_lens.fixes.remedies.training import is_constant_by_custom, plain_lo
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.expressions import brief, calls_in, spelled
-from inplace_lens.fixes.syntax.flow import feeding, preceding, produced, used
+from inplace_lens.fixes.syntax.flow import feeding, may_leave, preceding, produced, used
 
 
 def propose(scene: Scene) -> Iterator[Draft]:
@@ -19,6 +19,8 @@ def propose(scene: Scene) -> Iterator[Draft]:
         if first is None or second is None or spelled(first) == spelled(second):
             continue
         if any(calls_in(other, "step") or produced(other) & used(first) for other in meeting.between):
+            continue
+        if any(may_leave(document, other) for other in meeting.between):
             continue
         sources = feeding(preceding(document, meeting.second), used(first) | used(second))
         # An advantage that still has its graph wants a `detach`; one backward would hide that.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from inplace_lens.findings import Kind
 from inplace_lens.fixes.drafts import Draft, Fit
@@ -27,7 +28,7 @@ from inplace_lens.fixes.syntax.expressions import (
     spelled,
     targets_of,
 )
-from inplace_lens.fixes.syntax.flow import feeding, following, neighbours, preceding, used
+from inplace_lens.fixes.syntax.flow import feeding, following, may_leave, neighbours, preceding, used
 
 _WAITS = "Code between the two places now sees the values from before the update."
 
@@ -44,25 +45,31 @@ def propose(scene: Scene) -> Iterator[Draft]:
         # An optimizer that already has its gradients must not be given those of the other loss as well.
         limit = limit_to_next_step(scene) if only_steps(document, meeting.first) and not later else None
         for anchor in [meeting.second, *later[-1:]]:
-            title = f"Move {what} after the backward on {document.line_name(anchor)}"
+            crossed = [s for s in following(document, meeting.first) if s.lineno <= anchor.lineno and s not in moved]
+            # Past a `continue` the update would be left out.
+            if any(may_leave(document, statement) for statement in crossed):
+                continue
+            last = meeting.inner if anchor is meeting.second else document.statement(backward_calls(anchor)[-1])
+            title = f"Move {what} after the backward on {document.line_name(last)}"
             changes = [change for group in groups for change in editing.move_after(document, group, anchor)]
+            move = partial(Draft, "move-update", depends_on_branch=_branch_that_matters(meeting, crossed, last))
             if steps_before_its_backward(document, meeting.first) and not optimizers_after(document, meeting.second):
                 caveat = "The step now uses the gradients of this iteration, not those of the one before."
-                yield Draft("move-update", title, changes, Fit.BEST, caveat=caveat, intent=Intent.CHANGES)
+                yield move(title, changes, Fit.BEST, caveat=caveat, intent=Intent.CHANGES)
                 continue
             if _comes_too_late(meeting):
                 caveat = "The step now also uses the gradients of this backward."
                 may_clear = any(calls_in(other, "zero_grad") for other in meeting.between if other not in moved)
                 is_guess = may_clear or not _continues_backward(meeting.second)
                 fit = Fit.GOOD if is_guess else Fit.BEST
-                yield Draft("move-update", title, changes, fit, caveat=caveat, intent=Intent.COMPLETES, guess=is_guess)
+                yield move(title, changes, fit, caveat=caveat, intent=Intent.COMPLETES, guess=is_guess)
                 continue
             if limit is not None:
                 both = f"{title}, and limit that with `inputs=`"
-                yield Draft("move-update", both, [*changes, limit], Fit.BEST, caveat=_WAITS, intent=Intent.REARRANGES)
+                yield move(both, [*changes, limit], Fit.BEST, caveat=_WAITS, intent=Intent.REARRANGES)
             fit = Fit.BEST if is_update and limit is None and not _repeats_backward(meeting) else Fit.FALLBACK
             caveat = "The update now also uses the gradients of this backward." if limit else _WAITS
-            yield Draft("move-update", title, changes, fit, caveat=caveat, intent=Intent.REARRANGES)
+            yield move(title, changes, fit, caveat=caveat, intent=Intent.REARRANGES)
 
 
 def _can_wait(scene: Scene, meeting: Meeting) -> bool:
@@ -74,6 +81,16 @@ def _can_wait(scene: Scene, meeting: Meeting) -> bool:
     if backward_calls(update) or (is_bare_write and scene.finding.kind is Kind.SAVED_OVERWRITTEN):
         return False
     return update not in feeding([update, *meeting.between], used(meeting.second))
+
+
+def _branch_that_matters(meeting: Meeting, crossed: list[ast.stmt], last: ast.stmt) -> str:
+    """The line of an `if` that changes the gradients which the moved step gets, and that a short run may never take."""
+    document = meeting.document
+    for branch in (node for statement in crossed for node in ast.walk(statement) if isinstance(node, ast.If)):
+        is_own = document.within(last, branch) or document.within(meeting.inner, branch)
+        if not is_own and (backward_calls(branch) or calls_in(branch, "zero_grad")):
+            return document.line_name(branch)
+    return ""
 
 
 def _repeats_backward(meeting: Meeting) -> bool:

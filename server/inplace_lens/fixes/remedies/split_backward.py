@@ -12,6 +12,7 @@ from inplace_lens.fixes.remedies.training import plain_loss
 from inplace_lens.fixes.scene import Scene
 from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.expressions import brief
+from inplace_lens.fixes.syntax.flow import may_leave
 from inplace_lens.fixes.syntax.variables import assignments, fresh_name
 
 
@@ -20,6 +21,8 @@ def propose(scene: Scene) -> Iterator[Draft]:
         document, backward = meeting.document, meeting.second
         total = plain_loss(backward)
         if total is None or not isinstance(meeting.first, ast.For):
+            continue
+        if any(may_leave(document, other) for other in (meeting.first, *meeting.between)):
             continue
         additions = assignments(document, meeting.first, total)
         term = added_term(additions[0], total, ast.Add) if len(additions) == 1 else None

@@ -42,6 +42,19 @@ def preceding(document: Document, statement: ast.stmt) -> list[ast.stmt]:
     return earlier
 
 
+def may_leave(document: Document, statement: ast.stmt) -> bool:
+    """Whether a `return`, `break` or `continue` in it can skip the rest of its block."""
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Return) and document.scope(node) is document.scope(statement):
+            return True
+        if isinstance(node, ast.Break | ast.Continue):
+            # One in a loop's `else` belongs to the loop around that.
+            rounds = (part for loop in document.loops(node) if document.within(loop, statement) for part in loop.body)
+            if not any(document.within(node, part) for part in rounds):
+                return True
+    return False
+
+
 def neighbours(block: Sequence[ast.stmt], chosen: Sequence[ast.stmt]) -> list[list[ast.stmt]]:
     """The chosen statements of a block, in groups that no other statement interrupts."""
     return [list(group) for is_chosen, group in groupby(block, chosen.__contains__) if is_chosen]

@@ -151,8 +151,9 @@ def _only_writes_or_measures(document: Document, read: ast.expr) -> bool:
     if getattr(document.parent(read), "attr", "") in METADATA | {"grad"}:
         return True
     statement = document.statement(read)
+    # In `x /= x.sum()` the second `x` serves only the write.
     if isinstance(statement, ast.Expr) and is_in_place_name(called_name(statement.value)):
-        return read in view_chain(statement.value)
+        return spelled(read) in map(spelled, view_chain(statement.value))
     if isinstance(statement, ast.AugAssign):
-        return read in view_chain(statement.target)
+        return spelled(read) in map(spelled, view_chain(statement.target))
     return isinstance(statement, ast.Assign) and any(read in view_chain(target) for target in statement.targets)
