@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
+# Ends the label of an origin that is a constructor, which for a stale graph is no carrying line.
+WRITES_IN_PLACE = "makes this module write in place"
+
 
 class Kind(str, Enum):
     SAVED_OVERWRITTEN = "saved-overwritten"

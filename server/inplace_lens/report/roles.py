@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from inplace_lens.findings import Finding, Kind, Location, Write
+from inplace_lens.findings.model import WRITES_IN_PLACE
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,10 @@ def labelled_points(finding: Finding) -> list[Point]:
 def timeline_points(finding: Finding) -> list[Point]:
     """The labelled points, and also where the tensor was made and viewed."""
     titles = _TITLES | _TITLES_BY_KIND[finding.kind]
-    points = [Point(role, titles[role], location, write) for role, location, write in _events(finding) if location]
     order = _ORDER_BY_KIND.get(finding.kind, _USUAL_ORDER)
+    if finding.kind is Kind.STALE_GRAPH and finding.origin and finding.origin.label.endswith(WRITES_IN_PLACE):
+        titles, order = titles | _TITLES_BY_KIND[Kind.SAVED_OVERWRITTEN], _USUAL_ORDER
+    points = [Point(role, titles[role], location, write) for role, location, write in _events(finding) if location]
     return sorted(points, key=lambda point: order.index(point.role))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from torch import Tensor
 
 from inplace_lens.findings import Location, TensorInfo, Write
+from inplace_lens.findings.model import WRITES_IN_PLACE
 from inplace_lens.tracer import internals
 from inplace_lens.tracer.explain.locations import blamed_call, is_in_compiled_code, locate
 from inplace_lens.tracer.explain.naming import (
@@ -104,7 +105,7 @@ def constructor_of(call: WritingCall) -> Location | None:
     if call.constructor is None:
         return None
     option = "max_norm" if call.operation.startswith("embedding") else "inplace=True"
-    return locate(call.constructor, f"`{option}` makes this module write in place")
+    return locate(call.constructor, f"`{option}` {WRITES_IN_PLACE}")
 
 
 def writer_notes(call: WritingCall) -> Iterator[str]:
