@@ -30,8 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    # Syntax trees are many small objects that live long; collecting at the usual rate only rescans them.
-    gc.set_threshold(50_000, 20, 20)
+    # Collect after each file, while its garbage is still in the CPU's cache, and seldom rescan the cached trees.
+    gc.set_threshold(2_000, 1_000, 1_000)
     overrides = Overrides(_kinds(arguments.select, "--select"), _kinds(arguments.ignore, "--ignore"), arguments.hints)
     survey = Survey(arguments.paths, overrides, arguments.jobs)
     findings, fixed = survey.findings(), 0
