@@ -50,7 +50,11 @@ export class Server {
   async running(): Promise<LanguageClient> {
     if (!this.interpreters.selection) await this.interpreters.refresh();
     // A failed guess adds another start while we wait.
-    for (let awaited: unknown; awaited !== this.latestStart; await awaited) awaited = this.latestStart;
+    let start: Promise<void>;
+    do {
+      start = this.latestStart;
+      await start;
+    } while (start !== this.latestStart);
     if (this.state.kind === "failed") throw new Error(this.state.reason);
     if (!this.client) throw new Error("The inplace-lens server is not running.");
     return this.client;

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 
 from inplace_lens.fixes.applying import apply_edits
@@ -49,8 +49,17 @@ def build_fix(draft: Draft) -> Fix:
     ]
     digests = {path: document.source.digest for path, document in documents.items()}
     caveat = "" if draft.safe else draft.caveat
-    fix = Fix(draft.name, draft.title, tuple(edits), digests, draft.safe, caveat, intent=draft.intent)
-    fix = replace(fix, guess=draft.guess, depends_on_branch=draft.depends_on_branch)
+    fix = Fix(
+        draft.name,
+        draft.title,
+        tuple(edits),
+        digests,
+        draft.safe,
+        caveat,
+        intent=draft.intent,
+        guess=draft.guess,
+        depends_on_branch=draft.depends_on_branch,
+    )
     try:
         for source in apply_edits(fix, lambda path: documents[path].source).values():
             parse(source.code)

@@ -10,7 +10,7 @@ from itertools import product
 
 from inplace_lens.findings import Finding, Location
 from inplace_lens.fixes.syntax.document import Document, Placed, Point, document_of
-from inplace_lens.fixes.syntax.flow import siblings
+from inplace_lens.fixes.syntax.flow import feeding, siblings, used
 from inplace_lens.fixes.syntax.writes import WriteSite, find_write
 from inplace_lens.sources import Loader, SourceError
 
@@ -48,6 +48,10 @@ class Meeting:
     def between(self) -> list[ast.stmt]:
         block = self.document.block(self.first)
         return block[block.index(self.first) + 1 : block.index(self.second)]
+
+    @property
+    def first_feeds_second(self) -> bool:
+        return self.first in feeding([self.first, *self.between], used(self.second))
 
 
 class Scene:

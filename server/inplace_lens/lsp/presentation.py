@@ -71,9 +71,10 @@ class Presenter:
         if finding.ranks:
             evidence += f" on rank{'s' * (len(finding.ranks) > 1)} {', '.join(map(str, finding.ranks))}"
         points = labelled_points(finding)
-        steps = [f"{number}. {self._step(point)}" for number, point in enumerate(points, 1)]
         if only_cause:
             steps = [self._step(point) for point in points if point.role == "cause"]
+        else:
+            steps = [f"{number}. {self._step(point)}" for number, point in enumerate(points, 1)]
         notes = [f"Note: {_escape(note)}" for note in finding.notes]
         link = f"[About {finding.kind.value}]({_page_uri(finding)})"
         return "\n\n".join([f"**{evidence}**", "\n".join(steps), *notes, link])

@@ -176,7 +176,7 @@ class Instance(Value, Holder):
         """What the class provides, bound to this instance, or MISSING."""
         member = self.cls.find(run, name, after) if self.cls else MISSING
         if member is MISSING:
-            return Native(self._set_plainly) if name == "__setattr__" else self.inherited(run, name)
+            return Native(self.set_plainly) if name == "__setattr__" else self.inherited(run, name)
         return member.bind(run, self, self.cls) if isinstance(member, Routine) else member
 
     def invoke(self, run: Run, name: str, args: list[Any]) -> Any:
@@ -217,7 +217,7 @@ class Instance(Value, Holder):
         else:
             self.store(run, name, value)
 
-    def _set_plainly(self, run: Run, call: Call) -> None:
+    def set_plainly(self, run: Run, call: Call) -> None:
         if isinstance(name := call.get(0), str):
             self.store(run, name, call.get(1))
 

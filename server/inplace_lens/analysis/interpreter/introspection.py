@@ -39,9 +39,8 @@ def _setattr(run: Run, call: Call) -> Any:
 
 @implements("builtins.object.__setattr__")
 def _set_plainly(run: Run, call: Call) -> Any:
-    owner, name = call.get(0), call.get(1)
-    if isinstance(owner, Instance) and isinstance(name, str):
-        owner.store(run, name, call.get(2))
+    if isinstance(owner := call.get(0), Instance):
+        owner.set_plainly(run, call.rest())
 
 
 @implements("delattr")

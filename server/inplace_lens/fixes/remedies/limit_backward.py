@@ -13,7 +13,7 @@ from inplace_lens.fixes.syntax import editing
 from inplace_lens.fixes.syntax.document import Document
 from inplace_lens.fixes.syntax.editing import Change
 from inplace_lens.fixes.syntax.expressions import called_name, is_path, keyword, receiver, spelled, targets_of
-from inplace_lens.fixes.syntax.flow import feeding, used
+from inplace_lens.fixes.syntax.flow import used
 from inplace_lens.fixes.syntax.variables import assignments, defined_value
 
 
@@ -36,10 +36,7 @@ def propose(scene: Scene) -> Iterator[Draft]:
 def _writes_in_forward(scene: Scene) -> bool:
     """The loss's own forward changes the parameter, so that is one of those that the backward trains."""
     meetings = scene.meetings(scene.finding.cause, scene.finding.backward)
-    return any(
-        isinstance(each.first, ast.Assign) and each.first in feeding([each.first, *each.between], used(each.second))
-        for each in meetings
-    )
+    return any(isinstance(each.first, ast.Assign) and each.first_feeds_second for each in meetings)
 
 
 def limit_to_next_step(scene: Scene) -> Change | None:

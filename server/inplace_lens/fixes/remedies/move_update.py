@@ -28,7 +28,7 @@ from inplace_lens.fixes.syntax.expressions import (
     spelled,
     targets_of,
 )
-from inplace_lens.fixes.syntax.flow import feeding, following, may_leave, neighbours, preceding, used
+from inplace_lens.fixes.syntax.flow import following, may_leave, neighbours, preceding, used
 
 _WAITS = "Code between the two places now sees the values from before the update."
 
@@ -80,7 +80,7 @@ def _can_wait(scene: Scene, meeting: Meeting) -> bool:
     is_bare_write = scene.write is not None and scene.write.statement is update
     if backward_calls(update) or (is_bare_write and scene.finding.kind is Kind.SAVED_OVERWRITTEN):
         return False
-    return update not in feeding([update, *meeting.between], used(meeting.second))
+    return not meeting.first_feeds_second
 
 
 def _branch_that_matters(meeting: Meeting, crossed: list[ast.stmt], last: ast.stmt) -> str:

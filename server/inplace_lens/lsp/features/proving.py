@@ -31,8 +31,8 @@ def launch_for(shown: Shown, session: Session) -> Launch:
     """The launch that found it or, for a prediction, the analysed file as a script. `UserError` says why not."""
     if not session.settings.trusted:
         raise UserError("proving fixes runs your program, and this workspace is not trusted. Trust it first.")
-    if shown.observed is not None and shown.observed.launch is not None:
-        return shown.observed.launch
+    if launch := _observed_launch(shown):
+        return launch
     script = shown.predicted and shown.predicted.entry
     if not script:
         raise UserError("this finding came without a launch that may be repeated. Run the program here first.")
@@ -42,6 +42,10 @@ def launch_for(shown: Shown, session: Session) -> Launch:
     if python is None:
         raise UserError("proving fixes needs an interpreter with torch. Choose one, or set inplaceLens.python.")
     return Launch(python, session.folders.root_of(script) or os.path.dirname(script), program=script)
+
+
+def _observed_launch(shown: Shown) -> Launch | None:
+    return None if shown.observed is None else shown.observed.launch
 
 
 def launch_name(launch: Launch) -> str:
@@ -103,9 +107,10 @@ class Prover:
         for fix in fixes:
             log.info("%s: %s%s", fix.verdict.value, fix.title, f" ({fix.reason})" if fix.reason else "")
         if texts.agrees_with(session.documents.load):
-            is_repeat = shown.observed is not None and shown.observed.launch is not None
-            how = "" if is_repeat or not fixes else f" {launch_name(launch)} ran with no arguments. {_OWN_ARGUMENTS}"
-            session.tell(_summary(fixes) + how)
+            summary = _summary(fixes)
+            if fixes and _observed_launch(shown) is None:
+                summary += f" {launch_name(launch)} ran with no arguments. {_OWN_ARGUMENTS}"
+            session.tell(summary)
         else:
             session.tell("the code changed during the proof, so its verdicts do not apply.", types.MessageType.Warning)
         return fixes
