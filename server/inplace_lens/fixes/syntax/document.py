@@ -66,6 +66,11 @@ class Document:
                 names.update({alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names})
         return names
 
+    @cached_property
+    def method_names(self) -> set[str]:
+        classes = (node for node in self.nodes if isinstance(node, ast.ClassDef))
+        return {member.name for each in classes for member in each.body if isinstance(member, Function)}
+
     def qualified(self, node: ast.expr) -> str:
         """The full name of something imported, or "" for anything else."""
         if isinstance(node, ast.Attribute):

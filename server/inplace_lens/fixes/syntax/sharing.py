@@ -134,6 +134,8 @@ def mixes_precision(document: Document, statement: ast.stmt) -> bool:
 
 def _is_users_method(document: Document, call: ast.Call, owner: ast.expr) -> bool:
     """It only has the name of a tensor's method, like `block.relu(x)` or `replay.add(x)`."""
+    if called_name(call) in document.method_names:
+        return True
     takes_input = called_name(call) in ("norm", "relu", "sigmoid", "tanh", "softmax") and any(
         not isinstance(argument, ast.Constant | ast.UnaryOp) for argument in call.args
     )
