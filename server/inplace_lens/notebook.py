@@ -22,7 +22,7 @@ def load(shell: Any, thorough: bool = False) -> None:
         except UserError as error:
             print(f"inplace-lens: {error}", file=sys.stderr)
             return
-        from inplace_lens.tracer.block import print_finding
+        from inplace_lens.tracer.block import print_finding, print_notice
         from inplace_lens.tracer.recording.files import forget_texts
 
         told: set[str] = set()
@@ -33,7 +33,7 @@ def load(shell: Any, thorough: bool = False) -> None:
             for notice in block.report().notices:
                 if notice not in told:
                     told.add(notice)
-                    print(f"inplace-lens: {notice}", file=sys.stderr)
+                    print_notice(notice)
             forget_texts()
 
         shell.events.register("post_run_cell", explain_findings)

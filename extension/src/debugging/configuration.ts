@@ -3,14 +3,9 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Interpreters } from "../interpreters/interpreters";
 import { problemWith } from "../interpreters/model";
+import type { RunReport } from "./run-report";
 
 export const DEBUG_TYPE = "inplace-lens";
-
-/** The fields that we read of a run's report. `sources` has a key for each file that a finding names. */
-interface RunReport {
-  launch?: { program?: string | null } | null;
-  sources?: Record<string, string>;
-}
 
 export function launchConfiguration(program = "${file}"): vscode.DebugConfiguration {
   return { name: "Debug with in-place tracing", type: DEBUG_TYPE, request: "launch", program };

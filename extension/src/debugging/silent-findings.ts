@@ -1,15 +1,6 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
-
-interface Place {
-  path: string;
-  line: number;
-}
-
-/** The fields that we read of a run's report. */
-interface RunReport {
-  findings: { kind: string; cause?: Place | null }[];
-}
+import type { RunReport } from "./run-report";
 
 /** A run with wrong gradients and no error stops nowhere, and would look clean. */
 export class SilentFindings {

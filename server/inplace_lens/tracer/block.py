@@ -20,6 +20,10 @@ def print_finding(finding: Finding) -> None:
     print(render_finding(finding, encoding=encoding), file=sys.stderr, flush=True)
 
 
+def print_notice(notice: str) -> None:
+    print(f"inplace-lens: {notice}", file=sys.stderr)
+
+
 class Trace(Observer):
     """What a traced block has found so far."""
 
@@ -60,4 +64,4 @@ def traced_block(thorough: bool, quiet: bool) -> Iterator[Trace]:
         if outer is None:
             lifecycle.stop(session)
             for notice in () if quiet else session.report().notices:
-                print(f"inplace-lens: {notice}", file=sys.stderr)
+                print_notice(notice)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import TypeVar
 
 from inplace_lens.fixes.proof.recording import Event, Numbers, Run, Sketch
 
@@ -19,6 +20,7 @@ _DRIFT_PASSES = 20
 _REORDERING = 4
 
 Pair = tuple[Sketch | None, Sketch | None]
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,9 @@ def first_loss_mismatch(one: Run, other: Run, failure: int) -> str:
 def only_fills_in(run: Numbers, reference: Numbers, failure: int) -> bool:
     """In the first steps that differ, only parameters that have no gradient in `reference` do."""
     differing = [
-        (event.backward, pair[1])
-        for step, event in reference.updates.items()
-        if step in run.updates
-        for pair in zip_longest(run.updates[step].tensors, event.tensors)
+        (event.backward, pair[0])
+        for event, pairs in _pairs_by_key(reference.updates, run.updates)
+        for pair in pairs
         if _distance(*pair) > _allowance(pair, event, failure)
     ]
     first = min((position for position, _ in differing), default=None)
@@ -76,18 +77,21 @@ def only_fills_in(run: Numbers, reference: Numbers, failure: int) -> bool:
 
 
 def _gradient_pairs(first: Numbers, second: Numbers, only_trained: bool) -> Iterator[tuple[Event, list[Pair]]]:
-    for step in first.updates.keys() & second.updates.keys():
-        yield first.updates[step], list(zip_longest(first.updates[step].tensors, second.updates[step].tensors))
+    yield from _pairs_by_key(first.updates, second.updates)
     if only_trained and _regroups_losses(first, second) and first.updates:
         return
-    for key in first.returned.keys() & second.returned.keys():
-        yield first.returned[key], list(zip_longest(first.returned[key].tensors, second.returned[key].tensors))
+    yield from _pairs_by_key(first.returned, second.returned)
     for key in first.leaves.keys() & second.leaves.keys() if not (only_trained and first.updates) else ():
         ours, theirs = (
             [tensor for tensor in side.leaves[key].tensors if tensor and (tensor.trained or not only_trained)]
             for side in (first, second)
         )
         yield first.leaves[key], list(_matched(ours, theirs))
+
+
+def _pairs_by_key(ours: Mapping[Key, Event], theirs: Mapping[Key, Event]) -> Iterator[tuple[Event, list[Pair]]]:
+    for key in ours.keys() & theirs.keys():
+        yield ours[key], list(zip_longest(ours[key].tensors, theirs[key].tensors))
 
 
 def _matched(ours: Sequence[Sketch], theirs: Iterable[Sketch]) -> Iterator[Pair]:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from inplace_lens.tracer import internals
 from inplace_lens.tracer.recording.files import is_user_file
-from inplace_lens.tracer.recording.regions import region_of
+from inplace_lens.tracer.recording.regions import are_disjoint, region_of
 from inplace_lens.tracer.recording.stacks import user_frame
 from inplace_lens.tracer.recording.storages import StorageRecord, record_of
 
@@ -48,7 +48,7 @@ def _lies_apart(one: Tensor, other: Tensor | None) -> bool:
     first, second = region_of(one), region_of(other) if other is not None else None
     if first is None or second is None or first == second:
         return False
-    return first.byte_span()[1] <= second.byte_span()[0] or second.byte_span()[1] <= first.byte_span()[0]
+    return are_disjoint(first.byte_span(), second.byte_span())
 
 
 def _live_variables() -> Iterator[tuple[str, Any]]:

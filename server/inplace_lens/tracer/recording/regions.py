@@ -41,16 +41,20 @@ class Region(NamedTuple):
         )
 
     def overlaps(self, other: Region) -> bool:
-        (start, end), (other_start, other_end) = self.byte_span(), other.byte_span()
-        if end <= other_start or other_end <= start:
+        span, other_span = self.byte_span(), other.byte_span()
+        if are_disjoint(span, other_span):
             return False
-        start, end = min(start, other_start), max(end, other_end)
+        start, end = min(span[0], other_span[0]), max(span[1], other_span[1])
         if self == other or end - start > _EXACT_LIMIT:
             return True
         with private_computation():
             marks = torch.zeros(end - start, dtype=torch.uint8, device="cpu")
             self.bytes_in(marks, start).fill_(1)
             return bool(other.bytes_in(marks, start).any())
+
+
+def are_disjoint(span: tuple[int, int], other: tuple[int, int]) -> bool:
+    return span[1] <= other[0] or other[1] <= span[0]
 
 
 def region_of(tensor: Tensor) -> Region | None:
