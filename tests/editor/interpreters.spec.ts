@@ -8,6 +8,18 @@ function serverStarts(codeServer: CodeServer): number | undefined {
   return codeServer.log("inplace-lens.log").match(/Starting the server/g)?.length;
 }
 
+async function debugInformation(workbench: Workbench) {
+  await workbench.run("Notifications: Clear All Notifications");
+  await (await workbench.status("torch 2.")).getByText("Actions").click();
+  await workbench.pick("Copy debug information");
+  await expect(workbench.notifications).toContainText("Debug information was copied");
+  return JSON.parse(await workbench.page.evaluate(() => navigator.clipboard.readText()));
+}
+
+async function expectEnded(pid: number): Promise<void> {
+  await expect(() => expect(() => process.kill(pid, 0)).toThrow("ESRCH")).toPass();
+}
+
 test("each folder has its own interpreter, one without torch is explained, and a change is followed", async ({
   workbench,
   workspace,
@@ -43,16 +55,9 @@ test("the server comes back after a crash, and can be restarted and described", 
   workspace.copySample("first-example");
   await workbench.open(workspace.root, workspace.path("main.py"));
   await expect(workbench.squiggles).toHaveCount(1);
-  const debugInformation = async () => {
-    await workbench.run("Notifications: Clear All Notifications");
-    await (await workbench.status("torch 2.")).getByText("Actions").click();
-    await workbench.pick("Copy debug information");
-    await expect(workbench.notifications).toContainText("Debug information was copied");
-    return JSON.parse(await page.evaluate(() => navigator.clipboard.readText()));
-  };
   const starts = () => serverStarts(codeServer);
 
-  const first = await debugInformation();
+  const first = await debugInformation(workbench);
   expect(first.settings.python).toBe(provided("EDITOR_TORCH_PYTHON"));
   process.kill(first.server.pid, "SIGKILL");
   await expect.poll(starts).toBe(2);
@@ -60,11 +65,11 @@ test("the server comes back after a crash, and can be restarted and described", 
   await page.keyboard.insertText("layer.bias += 1\n");
   await expect(workbench.squiggles).toHaveCount(2);
 
-  const second = await debugInformation();
+  const second = await debugInformation(workbench);
   await workbench.run("inplace-lens: Restart the server");
   await expect.poll(starts).toBe(3);
   await expect(workbench.squiggles).toHaveCount(2);
-  await expect(() => expect(() => process.kill(second.server.pid, 0)).toThrow("ESRCH")).toPass();
+  await expectEnded(second.server.pid);
 });
 
 /** Opens the workspace until a window starts on the last one's interpreter: the browser stores it at a time of its own. */
@@ -77,7 +82,7 @@ async function reopenUntilRemembered(workbench: Workbench, workspace: Workspace,
   }).toPass();
 }
 
-test("a workspace that is opened again gets the server that was started early", async ({
+test("a workspace that is opened again gets the server that was started early, which ends with its window", async ({
   workbench,
   workspace,
   page,
@@ -85,7 +90,13 @@ test("a workspace that is opened again gets the server that was started early", 
 }) => {
   workspace.copySample("first-example");
   await reopenUntilRemembered(workbench, workspace, codeServer);
+  const { server, settings } = await debugInformation(workbench);
+  expect(settings.python).toBe(provided("EDITOR_TORCH_PYTHON"));
+  expect(serverStarts(codeServer)).toBe(1);
+  await page.goto("about:blank");
+  await expectEnded(server.pid);
 
+  await reopenUntilRemembered(workbench, workspace, codeServer);
   await workbench.run("inplace-lens: Restart the server");
   await expect.poll(() => serverStarts(codeServer)).toBe(2);
   await workbench.goTo(8, 1);

@@ -60,7 +60,10 @@ def _compile_typescript(stage: Path) -> list[str]:
     metadata = stage.parent / "esbuild.json"
     options = ["--bundle", "--minify", "--keep-names", "--platform=node", "--target=node20", "--external:vscode"]
     outputs = [f"--outdir={stage / 'out'}", f"--metafile={metadata}"]
-    run(node_program("esbuild"), EXTENSION / "src" / "extension.ts", *options, *outputs)
+    # Two files, so that the entry starts Python before Node has parsed the language client.
+    entries = [EXTENSION / "src" / name for name in ("extension.ts", "features.ts")]
+    apart = ["--external:./features.js", "--supported:dynamic-import=false"]
+    run(node_program("esbuild"), *entries, *options, *apart, *outputs)
     return list(json.loads(metadata.read_text(encoding="utf-8"))["inputs"])
 
 

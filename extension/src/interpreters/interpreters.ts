@@ -6,6 +6,8 @@ import { Discovery } from "./discovery";
 import { describe, type Interpreter, problemWith } from "./model";
 import { PythonExtension } from "./python-extension";
 
+const LONGEST_POSTPONEMENT_MILLISECONDS = 2_000;
+
 export interface Selection {
   /** Runs the server and the debug adapter. */
   host: Interpreter | undefined;
@@ -18,6 +20,7 @@ export class Interpreters implements vscode.Disposable {
   /** Missing until the first search has ended. */
   selection: Selection | undefined;
   private latestSearch: Promise<void> = Promise.resolve();
+  private postponed: NodeJS.Timeout | undefined;
   private readonly changes = new vscode.EventEmitter<void>();
   readonly onDidChange = this.changes.event;
   private readonly pythonExtension: PythonExtension;
@@ -42,7 +45,15 @@ export class Interpreters implements vscode.Disposable {
       vscode.window.onDidChangeWindowState(({ focused }) => focused && this.hasProblem() && refresh()),
       vscode.workspace.onDidSaveTextDocument(() => this.hasProblem() && refresh()),
     );
-    refresh();
+  }
+
+  /** Leaves the CPU to a server that is loading already. The wait has a limit, since that server may hang. */
+  postponeSearch(): void {
+    this.postponed = setTimeout(() => this.resumeSearch(), LONGEST_POSTPONEMENT_MILLISECONDS);
+  }
+
+  resumeSearch(): void {
+    if (this.postponed) void this.refresh();
   }
 
   /** The interpreter for the folder that holds `resource`. Files outside the workspace use the first folder's. */
@@ -57,6 +68,8 @@ export class Interpreters implements vscode.Disposable {
   }
 
   refresh(): Promise<void> {
+    clearTimeout(this.postponed);
+    this.postponed = undefined;
     this.latestSearch = this.latestSearch
       .then(() => this.search())
       .catch((error) => this.log.error("The search for interpreters failed.", error));
@@ -98,6 +111,7 @@ export class Interpreters implements vscode.Disposable {
   }
 
   dispose(): void {
+    clearTimeout(this.postponed);
     this.subscriptions.dispose();
   }
 }

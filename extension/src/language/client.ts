@@ -42,7 +42,10 @@ export class Client extends LanguageClient {
       middleware: {
         executeCommand: (command, commandArguments, next) =>
           command === PROVE_FIXES ? proveWithProgress(this, commandArguments) : next(command, commandArguments),
-        handleDiagnostics: (uri, diagnostics, next) => next(uri, diagnostics.map(withRenderedLink)),
+        handleDiagnostics: (uri, diagnostics, next) => {
+          next(uri, diagnostics.map(withRenderedLink));
+          interpreters.resumeSearch();
+        },
         provideHover: async (document, position, token, next) => {
           const hover = await next(document, position, token);
           return hover && withRenderedLinks(hover);

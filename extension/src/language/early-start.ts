@@ -17,7 +17,9 @@ export class EarlyStart {
     const python = trusted ? memory.get<string>(LAST_HOST) : undefined;
     if (!python) return;
     try {
-      const child = spawn(python, bundledCommand("lsp"), { cwd: BUNDLE, windowsHide: true });
+      // Linux can share the CPU by session, and the editor's is crowded as it starts. The server ends with its input.
+      const detached = process.platform === "linux";
+      const child = spawn(python, bundledCommand("lsp"), { cwd: BUNDLE, windowsHide: true, detached });
       this.python = python;
       this.waiting = { python, child: child.on("error", () => this.dispose()) };
     } catch {

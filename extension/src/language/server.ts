@@ -43,7 +43,12 @@ export class Server {
         (change) => change.affectsConfiguration("inplaceLens") && this.follow(),
       ),
     );
-    if (early.python) this.start();
+    if (early.python) {
+      interpreters.postponeSearch();
+      this.start();
+    } else {
+      void interpreters.refresh();
+    }
   }
 
   /** The client, once it is ready for requests. */
@@ -136,6 +141,7 @@ export class Server {
 
   /** That last time's interpreter no longer works is nothing to report: the search decides. */
   private giveUpGuess(): void {
+    this.interpreters.resumeSearch();
     if (this.python !== this.early.python) return;
     this.startedWith = undefined;
     this.follow();

@@ -1,6 +1,7 @@
 /** A script stands in for the interpreter: like the server, it lives until its input ends. */
 
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { test as base, expect } from "@playwright/test";
 import { EarlyStart } from "../../../extension/src/language/early-start";
 import { Workspace } from "../support/workspace";
@@ -30,6 +31,14 @@ test("the early server is handed over once, if the search chooses its interprete
   expect(early.take(workspace.path("python"))).toBeUndefined();
   child?.stdin?.end();
   expect(child && (await once(child, "exit"))).toEqual([0, null]);
+});
+
+test("on Linux it leads a session of its own", async ({ workspace }) => {
+  test.skip(process.platform !== "linux");
+  const child = new EarlyStart(new Memory(workspace.path("python")), true).take(workspace.path("python"));
+  const session = /^NSsid:\s+(\d+)/m.exec(readFileSync(`/proc/${child?.pid}/status`, "utf8"))?.[1];
+  child?.stdin?.end();
+  expect(Number(session)).toBe(child?.pid);
 });
 
 test("the next window starts on the interpreter that was remembered", async ({ workspace }) => {
